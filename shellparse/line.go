@@ -1,0 +1,91 @@
+// Package shellparse turns a line of bash into its effects. It runs nothing and knows no rules.
+package shellparse
+
+// Env is what is known about the shell before the line runs.
+type Env struct {
+	Dir  string
+	Home string
+}
+
+// Line is everything that a line of shell would do. Its JSON is part of the policy's input.
+type Line struct {
+	// Commands lists every simple command, wherever it stands in the line.
+	Commands []Command `json:"commands"`
+	// Hidden says why bash might run a command that Commands doesn't list; empty if it can't.
+	Hidden string `json:"hidden"`
+	// Background is set by a stray &.
+	Background bool `json:"background"`
+}
+
+// Command is one simple command, or the redirects of a compound one.
+type Command struct {
+	// Start and End are byte offsets into the line, and Text is what stands between them.
+	Start int    `json:"start"`
+	End   int    `json:"end"`
+	Text  string `json:"text"`
+	// Words is the command as an allow rule may see it: unquoted, with only harmless wrappers and
+	// variables removed. It is empty when no allow rule may match.
+	Words []string `json:"words"`
+	// Form is the command as a deny or ask rule sees it.
+	Form
+	// Effects is empty for a command that only reads its Paths.
+	Effects []Effect `json:"effects"`
+	Paths   []Path   `json:"paths"`
+	Hosts   []string `json:"hosts"`
+	// Variables names the environment variables that the command's words expand.
+	Variables []string `json:"variables"`
+}
+
+// Form is a command with its spelling removed: no wrappers, program path or global options, and one
+// name for each flag. Rules are put in the same form, so that the two compare.
+type Form struct {
+	// Program is a base name, or empty when there is none or it is not known until the line runs.
+	Program string `json:"program"`
+	// Args is all that follows the program and its global options, in order.
+	Args []string `json:"args"`
+	// Operands is the part of Args that is no flag, subcommands included.
+	Operands []string `json:"operands"`
+	Flags    []string `json:"flags"`
+}
+
+// Effect is something that a command does beyond touching its Paths.
+type Effect string
+
+// The effects.
+const (
+	RunsCode       Effect = "runs_code"
+	UnknownArgs    Effect = "unknown_args"    // an argument is not known until the line runs
+	UnknownProgram Effect = "unknown_program" // nor is the program
+	UnknownDelete  Effect = "unknown_delete"  // nor is the target of a recursive delete
+	Destroys       Effect = "destroys"        // discards work in bulk
+	Network        Effect = "network"         // reaches or publishes to the network
+	PrintsSecret   Effect = "prints_secret"
+	Elevates       Effect = "elevates"      // sudo and its kin
+	RunsDownload   Effect = "runs_download" // a download flows into a shell or an interpreter
+	FormatsDisk    Effect = "formats_disk"
+	ForkBomb       Effect = "fork_bomb"
+)
+
+// Access is what a command does to a path.
+type Access string
+
+// The kinds of access.
+const (
+	List   Access = "list" // names and metadata, never content
+	Read   Access = "read"
+	Write  Access = "write"
+	Delete Access = "delete" // also the source of a move
+	Expose Access = "expose" // made writable by everyone
+	// Mention is an argument of an unknown program that may be a path.
+	Mention Access = "mention"
+)
+
+// Path is a file that a command names.
+type Path struct {
+	// Name is absolute, with globs expanded and symlinks left as they are.
+	Name      string `json:"name"`
+	Access    Access `json:"access"`
+	Recursive bool   `json:"recursive"`
+	// Redirect is set when the shell opens the file, not the program.
+	Redirect bool `json:"redirect"`
+}
