@@ -5,6 +5,8 @@ package shellparse
 type Env struct {
 	Dir  string
 	Home string
+	// Temp is the line's $TMPDIR, where mktemp makes its files; empty when it has none.
+	Temp string
 }
 
 // Line is everything that a line of shell would do. Its JSON is part of the policy's input.
@@ -12,6 +14,7 @@ type Line struct {
 	// Commands lists every simple command, wherever it stands in the line.
 	Commands []Command `json:"commands"`
 	// Hidden says why bash might run a command that Commands doesn't list; empty if it can't.
+	// When it is set, no command has Words and the last one has the effect RunsCode.
 	Hidden string `json:"hidden"`
 	// Background is set by a stray &.
 	Background bool `json:"background"`
@@ -26,18 +29,33 @@ type Command struct {
 	// Words is the command as an allow rule may see it: unquoted, with only harmless wrappers and
 	// variables removed. It is empty when no allow rule may match.
 	Words []string `json:"words"`
+	// Prefix is the start of Words that makes the narrowest sensible rule to remember, such as
+	// "go test". It is empty when only the exact Words should be remembered.
+	Prefix []string `json:"prefix"`
 	// Form is the command as a deny or ask rule sees it.
 	Form
+	// Also lists the other forms that such a rule must be tried on: each wrapper, and the reading
+	// in which options that the table doesn't know take a value.
+	Also []Form `json:"also"`
+	// Executable is the program's absolute path if it was written with a slash, else its name.
+	Executable string `json:"executable"`
 	// Effects is empty for a command that only reads its Paths.
 	Effects []Effect `json:"effects"`
 	Paths   []Path   `json:"paths"`
 	Hosts   []string `json:"hosts"`
 	// Variables names the environment variables that the command's words expand.
 	Variables []string `json:"variables"`
+	// RunsHooks is set for a git command that may run the repository's hooks.
+	RunsHooks bool `json:"runs_hooks"`
+	// ChangesTracked is set for a git command that may change tracked files beyond its Paths.
+	ChangesTracked bool `json:"changes_tracked"`
+	// Revisions are the commits that such a command names, as written.
+	Revisions []string `json:"revisions"`
 }
 
 // Form is a command with its spelling removed: no wrappers, program path or global options, and one
-// name for each flag. Rules are put in the same form, so that the two compare.
+// name for each flag. Rules are put in the same form, so that the two compare: a prefix rule
+// matches when its Operands start the command's and its Flags are among the command's.
 type Form struct {
 	// Program is a base name, or empty when there is none or it is not known until the line runs.
 	Program string `json:"program"`
@@ -45,7 +63,12 @@ type Form struct {
 	Args []string `json:"args"`
 	// Operands is the part of Args that is no flag, subcommands included.
 	Operands []string `json:"operands"`
-	Flags    []string `json:"flags"`
+	// Flags is a sorted set. A flag with a value is in it twice: "--request" and "--request=POST".
+	Flags []string `json:"flags"`
+	// Open is set when an argument that is not known until the line runs could stand for any flag,
+	// or for any operand after the first Known ones. Unless it is set, Known is len(Operands).
+	Open  bool `json:"open"`
+	Known int  `json:"known"`
 }
 
 // Effect is something that a command does beyond touching its Paths.
@@ -54,6 +77,7 @@ type Effect string
 // The effects.
 const (
 	RunsCode       Effect = "runs_code"
+	Changes        Effect = "changes"         // does more than a plain edit, as rm, chmod and git add do
 	UnknownArgs    Effect = "unknown_args"    // an argument is not known until the line runs
 	UnknownProgram Effect = "unknown_program" // nor is the program
 	UnknownDelete  Effect = "unknown_delete"  // nor is the target of a recursive delete
@@ -82,7 +106,8 @@ const (
 
 // Path is a file that a command names.
 type Path struct {
-	// Name is absolute, with globs expanded and symlinks left as they are.
+	// Name is absolute, with globs expanded and symlinks left as they are, except before a "..".
+	// What mktemp will make has the name of its template, which doesn't exist yet.
 	Name      string `json:"name"`
 	Access    Access `json:"access"`
 	Recursive bool   `json:"recursive"`
