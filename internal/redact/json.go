@@ -1,0 +1,64 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+)
+
+// MapStrings returns doc with each string, keys included, replaced by what change makes of it. All
+// other bytes stay as they are. A string that is malformed or cut off is changed as plain text.
+func MapStrings(doc []byte, change func(string) string) []byte {
+	var out bytes.Buffer
+	text, copied := string(doc), 0
+	for at := 0; at < len(text); {
+		open := strings.IndexByte(text[at:], '"')
+		if open < 0 {
+			break
+		}
+		start := at + open + 1
+		end := stringEnd(text, start)
+		at = end + 1
+		value, valid := text[start:end], end < len(text)
+		if valid && strings.Contains(value, `\`) {
+			var decoded string
+			if valid = json.Unmarshal(doc[start-1:at], &decoded) == nil; valid {
+				value = decoded
+			}
+		}
+		if changed := change(value); changed != value {
+			if valid {
+				changed = escape(changed)
+			}
+			out.WriteString(text[copied:start])
+			out.WriteString(changed)
+			copied = end
+		}
+	}
+	if copied == 0 {
+		return doc
+	}
+	out.WriteString(text[copied:])
+	return out.Bytes()
+}
+
+// stringEnd finds the quote that closes the string whose content begins at start.
+func stringEnd(text string, start int) int {
+	for i := start; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i
+		}
+	}
+	return len(text)
+}
+
+func escape(s string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(s) // Any string can be encoded.
+	return quoted.String()[1 : quoted.Len()-len("\"\n")]
+}
