@@ -1,0 +1,117 @@
+package gitinfo
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"hash"
+	"io"
+	"iter"
+	"path/filepath"
+	"slices"
+)
+
+// Committed reports whether git holds exactly the content of the file at path, so that it would
+// show it anyway.
+func Committed(path string) bool {
+	repo := Find(filepath.Dir(path))
+	name, err := filepath.Rel(repo.Root, path)
+	if repo.Root == "" || err != nil {
+		return false
+	}
+	name = filepath.ToSlash(name)
+	for entry, id := range repo.index() {
+		if string(entry) >= name {
+			return string(entry) == name && bytes.Equal(id, repo.blobID(path))
+		}
+	}
+	return false
+}
+
+func (r Repo) newHash() hash.Hash {
+	if slices.Contains(r.Config("extensions.objectformat"), "sha256") {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+// blobID returns the name that git would give to a file's content, or nil if it can't be read.
+func (r Repo) blobID(path string) []byte {
+	file, err := openRegular(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil
+	}
+	sum := r.newHash()
+	fmt.Fprintf(sum, "blob %d\x00", info.Size())
+	if _, err := io.Copy(sum, file); err != nil {
+		return nil
+	}
+	return sum.Sum(nil)
+}
+
+// index yields the name and the object of each entry in the index, in order of name. Both are valid
+// until the next one. A damaged index ends early.
+func (r Repo) index() iter.Seq2[[]byte, []byte] {
+	const statSize, extendedFlag = 40, 0x40
+	return func(yield func(name, id []byte) bool) {
+		file, err := openRegular(filepath.Join(r.GitDir, "index"))
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		in := bufio.NewReaderSize(file, 64<<10)
+		var header struct {
+			Magic          [4]byte
+			Version, Count uint32
+		}
+		if binary.Read(in, binary.BigEndian, &header) != nil || string(header.Magic[:]) != "DIRC" {
+			return
+		}
+		fixed := make([]byte, statSize+r.newHash().Size()+2)
+		var name []byte
+		for range header.Count {
+			if _, err := io.ReadFull(in, fixed); err != nil {
+				return
+			}
+			size, keep := len(fixed), 0
+			if fixed[size-2]&extendedFlag != 0 {
+				skipped, _ := in.Discard(2)
+				size += skipped
+			}
+			if header.Version == 4 { // a name is the previous one, less some bytes, plus a suffix
+				keep = len(name) - offsetVarint(in)
+			}
+			suffix, err := in.ReadSlice(0)
+			if err != nil || keep < 0 || keep > len(name) {
+				return
+			}
+			name = append(name[:keep], suffix[:len(suffix)-1]...)
+			if header.Version != 4 {
+				_, _ = in.Discard(-(size + len(suffix)) & 7) // a short file fails the next read
+			}
+			if !yield(name, fixed[statSize:len(fixed)-2]) {
+				return
+			}
+		}
+	}
+}
+
+// offsetVarint reads git's big-endian varint, in which each further byte also adds one.
+func offsetVarint(in io.ByteReader) int {
+	value := -1
+	for {
+		b, err := in.ReadByte()
+		value = (value+1)<<7 | int(b&0x7f)
+		if err != nil || b&0x80 == 0 {
+			return value
+		}
+	}
+}
