@@ -130,7 +130,7 @@ type Skill struct {
 // Context changes the model's view of the conversation.
 type Context struct {
 	Action string `json:"action" need:""`
-	ID     string `json:"id"`
+	ID     int    `json:"id"`
 	Text   string `json:"text"`
 }
 
@@ -163,4 +163,9 @@ func (a *TodoWrite) Subject() string    { return strconv.Itoa(len(a.Todos)) + " 
 func (a *ExitPlanMode) Subject() string { return a.Plan }
 func (a *Task) Subject() string         { return a.Description }
 func (a *Skill) Subject() string        { return a.Name }
-func (a *Context) Subject() string      { return a.Action + " " + a.ID }
+func (a *Context) Subject() string {
+	if a.ID == 0 {
+		return a.Action
+	}
+	return a.Action + " " + strconv.Itoa(a.ID)
+}

@@ -25,6 +25,9 @@ type Args interface {
 	Subject() string
 }
 
+// DefaultAgent is the sub-agent of a Task that names none.
+const DefaultAgent = "general-purpose"
+
 // IsMCP reports whether tool is named mcp__server__tool.
 func IsMCP(tool string) bool { return strings.HasPrefix(tool, "mcp__") }
 
@@ -49,6 +52,9 @@ func Decode(id, tool string, input json.RawMessage) (Call, error) {
 	}
 	if name := missing(reflect.ValueOf(args).Elem()); name != "" {
 		return c, fmt.Errorf("%s: the argument %s is required", tool, name)
+	}
+	if task, ok := args.(*Task); ok && task.Agent == "" {
+		task.Agent = DefaultAgent // before the verdict, so that a Task(name) rule binds it
 	}
 	c.Args = args
 	return c, nil
