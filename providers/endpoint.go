@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Format is a wire format.
@@ -38,6 +39,8 @@ type Endpoint struct {
 	Models map[string]ModelSettings
 	// DebugFile, when set, gets a copy of each request, without keys.
 	DebugFile string
+	// IdleTimeout is how long a reply may send nothing; zero picks a default.
+	IdleTimeout time.Duration
 }
 
 // Preset is what a provider's name stands for.

@@ -126,6 +126,8 @@ type Reply struct {
 	Message Message
 	Stop    Stop
 	Usage   Usage
+	// Warning is for the user: the reply came, but something about it is in doubt.
+	Warning string
 }
 
 // Usage counts tokens in buckets that don't overlap.

@@ -1,0 +1,187 @@
+package connect
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-agent/belay/providers/internal/wire"
+)
+
+const (
+	maxErrorBody = 64 << 10
+	maxListBody  = 32 << 20
+	// lingerTime is how long to wait for a finished stream to close, so that its connection can be reused.
+	lingerTime = 100 * time.Millisecond
+)
+
+var (
+	errStalled  = errors.New("the server stopped sending")
+	errNoStream = errors.New("the answer is not a stream of events")
+)
+
+// refusal is a fault that came with a status, and so with headers.
+type refusal struct {
+	*wire.Fault
+	header http.Header
+}
+
+func (r *refusal) Unwrap() error { return r.Fault }
+
+// send makes a request, which is a GET if it has no body. Any status but 200 is a *refusal.
+func (c *Conn) send(ctx context.Context, to url.URL, body [][]byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, to.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = c.header.Clone()
+	if body != nil {
+		req.Method = http.MethodPost
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(body)))), nil }
+		req.Body, _ = req.GetBody()
+		for _, piece := range body {
+			req.ContentLength += int64(len(piece))
+		}
+		// This unsent header lets the transport resend at once if a kept-alive connection has been closed.
+		req.Header["Idempotency-Key"] = nil
+	}
+	resp, err := c.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	c.reached = true
+	if resp.Header.Get("Server") == "llama.cpp" {
+		c.vendor = "llama-server"
+	}
+	c.mu.Unlock()
+	if resp.StatusCode == http.StatusOK {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
+		text = nil // a web page says no more than its status
+	}
+	return nil, &refusal{wire.ParseFault(resp.StatusCode, text), resp.Header}
+}
+
+// fetch decodes the JSON answer to a request.
+func (c *Conn) fetch(ctx context.Context, to url.URL, answer any, body ...[]byte) error {
+	resp, err := c.send(ctx, to, body)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxListBody))
+	if err != nil {
+		return err
+	}
+	var mismatch *json.UnmarshalTypeError
+	if err := json.Unmarshal(data, answer); err != nil && !errors.As(err, &mismatch) {
+		return &wire.Fault{Status: http.StatusNotFound, Message: "the answer is not JSON"}
+	}
+	return nil
+}
+
+// exchange sends one request for a reply and reads the reply into b.
+func (c *Conn) exchange(ctx context.Context, body [][]byte, b *wire.Builder) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	idle := cmp.Or(c.endpoint.IdleTimeout, c.defaultIdleTimeout())
+	watchdog := time.AfterFunc(idle, func() { cancel(fmt.Errorf("%w for %v", errStalled, idle)) })
+	defer watchdog.Stop()
+
+	resp, err := c.send(ctx, c.url(c.codec.Path()), body)
+	if err == nil {
+		defer resp.Body.Close()
+		err = c.decode(bufio.NewReader(&watched{resp.Body, watchdog, idle}), b)
+	}
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	watchdog.Reset(lingerTime)
+	_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBody)
+	return nil
+}
+
+// defaultIdleTimeout allows for a local server, which is silent while it reads a long prompt.
+func (c *Conn) defaultIdleTimeout() time.Duration {
+	if c.onLoopback() {
+		return 15 * time.Minute
+	}
+	return 5 * time.Minute
+}
+
+func (c *Conn) decode(body *bufio.Reader, b *wire.Builder) error {
+	first, _ := body.Peek(1)
+	for len(first) > 0 && strings.IndexByte(" \r\n", first[0]) >= 0 {
+		_, _ = body.Discard(1)
+		first, _ = body.Peek(1)
+	}
+	if !bytes.ContainsAny(first, "{[<") {
+		return c.codec.Decode(wire.NewEvents(body), b)
+	}
+	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody))
+	if json.Valid(text) && bytes.Contains(text, []byte(`"error"`)) && !bytes.Contains(text, []byte(`"usage"`)) {
+		fault := wire.ParseFault(0, text)
+		if fault.Status == 0 && !fault.Says("overloaded", "rate_limit", "server_error") {
+			fault.Status = http.StatusBadRequest
+		}
+		return fault
+	}
+	return errNoStream
+}
+
+// watched puts a watchdog off for as long as bytes keep coming.
+type watched struct {
+	body     io.Reader
+	watchdog *time.Timer
+	idle     time.Duration
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	w.watchdog.Reset(w.idle)
+	return w.body.Read(p)
+}
+
+// dump appends a request to the debug file as one line of JSON.
+func (c *Conn) dump(body [][]byte) error {
+	if c.endpoint.DebugFile == "" {
+		return nil
+	}
+	headers := map[string]string{}
+	for name := range c.header {
+		headers[name] = masked
+		if name == "Content-Type" || name == "User-Agent" || strings.HasPrefix(name, "Anthropic-") && !isCredential(name) {
+			headers[name] = c.header.Get(name)
+		}
+	}
+	line := wire.Marshal(struct {
+		Time    time.Time         `json:"time"`
+		URL     string            `json:"url"`
+		Headers map[string]string `json:"headers"`
+		Body    json.RawMessage   `json:"body"`
+	}{time.Now(), c.Address() + c.codec.Path(), headers, bytes.Join(body, nil)})
+	file, err := os.OpenFile(c.endpoint.DebugFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		_, err = file.WriteString(c.scrub(string(line)) + "\n")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("can't write the request dump: %w; point BELAY_DEBUG_REQUEST at a writable file", err)
+	}
+	return nil
+}

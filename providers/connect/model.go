@@ -1,0 +1,171 @@
+package connect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-agent/belay/providers"
+)
+
+// knowledge is what a connection has found out about a model.
+type knowledge struct {
+	// told starts as the catalogue's, and is replaced by what the server tells when it is asked.
+	told facts
+	// asked is nil until the server is asked, and closed when it has answered.
+	asked chan struct{}
+	// The rest is learned from requests that were refused.
+	window                     int
+	textOnly, completionTokens bool
+}
+
+// Model returns what is known about a model; an empty id means the endpoint's own. A local server is
+// asked, once. An unknown gateway is asked only after its first reply, so a later call may know more.
+func (c *Conn) Model(ctx context.Context, id string) providers.Model {
+	id, err := c.modelID(ctx, id)
+	if err != nil {
+		return guess("").Model // the first request will report the cause
+	}
+	if asked, patience := c.ask(ctx, id); asked != nil && patience > 0 {
+		select {
+		case <-asked:
+		case <-ctx.Done():
+		case <-time.After(patience):
+		}
+	}
+	return c.target(id).Model
+}
+
+// ask has the server asked about a model if that is due, and says how long the answer is worth waiting for.
+func (c *Conn) ask(ctx context.Context, id string) (asked <-chan struct{}, patience time.Duration) {
+	const loadTime, listTime, loopbackTime = 2 * time.Minute, 3 * time.Second, 500 * time.Millisecond
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k, vendor := c.knowledge(id), c.vendor
+	if k.asked != nil {
+		return nil, 0
+	}
+	switch preset, known := providers.PresetNamed(vendor); {
+	case known && preset.KeyVariable == "" && (c.reached || strings.EqualFold(c.endpoint.Name, vendor)):
+		patience = loadTime
+	case !k.told.Guessed && !c.onLoopback() || c.endpoint.Models[id].Window > 0:
+		return nil, 0
+	case vendor == "anthropic" && !c.onLoopback(): // its list tells how the model thinks
+		patience = listTime
+	case !c.reached:
+		return nil, 0
+	case c.onLoopback():
+		patience = loopbackTime
+	}
+	k.asked = make(chan struct{})
+	go func(told facts) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTime)
+		defer cancel()
+		c.probe(ctx, vendor, &told)
+		c.learn(id, func(k *knowledge) { k.told = told })
+		close(k.asked)
+	}(k.told)
+	return k.asked, patience
+}
+
+// knowledge needs c.mu to be held.
+func (c *Conn) knowledge(id string) *knowledge {
+	if c.models[id] == nil {
+		c.models[id] = &knowledge{told: firstFacts(id, c.vendor)}
+	}
+	return c.models[id]
+}
+
+// firstFacts leaves the catalogue aside for a local server, where the window is the user's choice and nothing is billed.
+func firstFacts(id, vendor string) facts {
+	if preset, known := providers.PresetNamed(vendor); known && preset.KeyVariable == "" {
+		return guess(id)
+	}
+	return lookUp(id)
+}
+
+func (c *Conn) learn(id string, change func(*knowledge)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(c.knowledge(id))
+}
+
+// target puts together what is known about a model. It does no I/O.
+func (c *Conn) target(id string) facts {
+	c.mu.Lock()
+	k, vendor := *c.knowledge(id), c.vendor
+	c.mu.Unlock()
+	f := c.complete(k.told, vendor)
+	if k.window > 0 && (f.Guessed || k.window < f.Window) {
+		f.Window, f.Guessed = k.window, false
+	}
+	f.Images = f.Images && !k.textOnly
+	f.CompletionTokens = f.CompletionTokens || k.completionTokens
+	return f
+}
+
+// complete adds to f what follows from the vendor, and what the user has set.
+func (c *Conn) complete(f facts, vendor string) facts {
+	e := c.endpoint
+	f.Vendor = vendor
+	// The host is left out: a local server's port changes, and data that a server disowns is dropped.
+	f.Origin = e.Name + "/" + string(e.Format) + "/" + f.ID
+	switch vendor {
+	case "anthropic":
+		f.WebSearch = e.Format == providers.Messages
+	case "openai", "azure":
+		f.WebSearch, f.CompletionTokens = e.Format == providers.Responses && vendor == "openai", true
+		f.Reasons = f.Reasons || strings.HasPrefix(f.ID, "gpt-") && f.ID >= "gpt-5"
+	case "openrouter":
+		f.WebSearch = e.Format != providers.Messages
+	case "deepseek", "moonshot", "glm":
+		f.EchoReasoning = vendor != "glm"
+		if f.Efforts == "" {
+			f.ThinkOff = "disabled"
+		}
+	}
+	set := e.Models[f.ID]
+	if set.Window > 0 {
+		f.Window, f.Guessed = set.Window, false
+	}
+	if set.Tools != nil {
+		f.Tools = *set.Tools
+	}
+	if set.Images != nil {
+		f.Images = *set.Images
+	}
+	if set.Price != nil {
+		f.Price, f.long = set.Price, surcharge{}
+	}
+	f.Name, f.MaxOutput = cmp.Or(set.Name, f.Name), cmp.Or(set.MaxOutput, f.MaxOutput)
+	f.Effort, f.Summary, f.Verbosity = set.Effort, set.Summary, set.Verbosity
+	return f
+}
+
+// modelID is id, or else the endpoint's model, or else the first that the server lists.
+func (c *Conn) modelID(ctx context.Context, id string) (string, error) {
+	c.mu.Lock()
+	id = cmp.Or(id, c.endpoint.Model, c.firstListed)
+	c.mu.Unlock()
+	if id != "" {
+		return id, nil
+	}
+	models, err := c.Models(ctx)
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Status == http.StatusNotFound || err == nil && len(models) == 0 {
+		return "", &Error{Problem: fmt.Sprintf("no model is set, and %s lists none", c.Address()), Cure: "Name one with --model, or load one in the server."}
+	}
+	if err != nil {
+		return "", err
+	}
+	// Local servers list embedding models too, which can't chat.
+	first := max(0, slices.IndexFunc(models, func(m providers.Model) bool { return !strings.Contains(m.ID, "embed") }))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.firstListed = models[first].ID
+	return c.firstListed, nil
+}
