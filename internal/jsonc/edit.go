@@ -127,17 +127,24 @@ func (d *Document) Append(value any, keys ...string) error {
 	return nil
 }
 
+// Remove takes element i out of a list, if it is there. The comments around it stay.
+func (d *Document) Remove(i int, keys ...string) {
+	array, ok := d.find(keys).Value.(*hujson.Array)
+	if !ok || i >= len(array.Elements) {
+		return
+	}
+	next := &array.AfterExtra
+	if i+1 < len(array.Elements) {
+		next = &array.Elements[i+1].BeforeExtra
+	}
+	*next = joinLines(array.Elements[i].BeforeExtra, *next)
+	array.Elements = slices.Delete(array.Elements, i, i+1)
+}
+
 // Delete removes a key, and reports whether it was there. The comments around it stay.
 func (d *Document) Delete(keys ...string) bool {
-	at, last := &d.root, len(keys)-1
-	for _, key := range keys[:last] {
-		object, i := member(at, key)
-		if i < 0 {
-			return false
-		}
-		at = &object.Members[i].Value
-	}
-	object, i := member(at, keys[last])
+	last := len(keys) - 1
+	object, i := member(d.find(keys[:last]), keys[last])
 	if i < 0 {
 		return false
 	}
@@ -163,6 +170,19 @@ func member(v *hujson.Value, key string) (*hujson.Object, int) {
 		}
 	}
 	return object, -1
+}
+
+// find returns a value, or an empty one if it is missing.
+func (d *Document) find(keys []string) *hujson.Value {
+	at := &d.root
+	for _, key := range keys {
+		object, i := member(at, key)
+		if i < 0 {
+			return &hujson.Value{}
+		}
+		at = &object.Members[i].Value
+	}
+	return at
 }
 
 // reach finds a value. One that is missing is added as null.

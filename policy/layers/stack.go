@@ -25,10 +25,15 @@ type Options struct {
 	TrustProject bool
 	// PolicyFrom is a git ref to take the project layer from.
 	PolicyFrom string
+	// ManagedDir replaces the system's folder for the managed layer. No flag or variable sets it.
+	ManagedDir string
+	// CacheDir holds copies of commits for PolicyFrom. By default it is in the user's cache folder.
+	CacheDir string
 }
 
 // Stack is all layers merged. What an untrusted or locked-out layer would widen is already left out.
 type Stack struct {
+	// Mode is the mode to start in. It is never empty or disabled.
 	Mode          string
 	DisabledModes []string
 	Allow         []Rule
@@ -43,6 +48,8 @@ type Stack struct {
 	Rego  []Module
 	// Files lists every config file in use, present or not. They are protected paths.
 	Files []string
+	// PolicyDirs lists the folders that the layers' Rego and its tests are in, present or not.
+	PolicyDirs []string
 	// UserLocked is set when the managed layer locks out widening, so approvals can't be remembered.
 	UserLocked bool
 	// Trusted is set when the project's widening is in force. Commit is what PolicyFrom resolved to.
@@ -76,6 +83,16 @@ type Tool struct {
 // Secrets adjusts which files are secrets.
 type Secrets struct {
 	Also, Except []string
+	// exceptFor has, for each of Also, how many of Except are from its own layer or a higher one.
+	exceptFor map[string]int
+}
+
+// ExceptFor lists the exceptions to a pattern in Also: a lower layer makes none to a higher one's.
+func (s Secrets) ExceptFor(also string) []string {
+	if n, limited := s.exceptFor[also]; limited {
+		return s.Except[:n:n]
+	}
+	return s.Except
 }
 
 // Sandbox holds the lasting grants.

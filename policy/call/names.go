@@ -1,0 +1,9 @@
+package call
+
+import (
+	"maps"
+	"slices"
+)
+
+// Names lists the built-in tools.
+func Names() []string { return slices.Sorted(maps.Keys(builtins)) }
