@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,6 +19,8 @@ type Options struct {
 	Disabled bool
 	// Required refuses every command that would run unconfined.
 	Required bool
+	// Single says that the Box will run one command, so nothing is kept ready for a next.
+	Single bool
 }
 
 // Command is a process to start.
@@ -81,9 +84,27 @@ type Refusal struct {
 	Grantable bool `json:"grantable"`
 }
 
+// Error names what was refused, and why.
+func (r *Refusal) Error() string {
+	action := map[Need]string{NeedRead: "reading", NeedWrite: "writing", NeedPort: "connecting to local port"}[r.Need]
+	text := "the sandbox refused " + cmp.Or(action, "connecting to") + " " + r.Target
+	if r.Why != "" {
+		text += ": " + r.Why
+	}
+	return text
+}
+
+// Check is the outcome of trying one guarantee.
+type Check struct {
+	Name string
+	OK   bool
+	// Detail says what went wrong.
+	Detail string
+}
+
 // Level says which guarantees are in force.
 type Level struct {
-	// Name is short enough for a status line, such as "landlock+ns" or "none".
+	// Name is short enough for a status line, such as "landlock" or "none".
 	Name     string
 	Confined bool
 	// Detail explains the level, or why there is no confinement and how to get it.

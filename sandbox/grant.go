@@ -20,7 +20,8 @@ type Pattern struct {
 	Except []string
 	// FilesOnly keeps the pattern from matching folders.
 	FilesOnly bool
-	// Secret patterns yield to Boundary.Public.
+	// Secret patterns yield to Boundary.Public. One that starts with /**/ holds in the workspace and
+	// in granted folders, but not in scratch space, caches or system files.
 	Secret bool
 	// Soft patterns yield to Grant.Open. Those of deny rules and protected paths don't.
 	Soft bool
@@ -35,8 +36,10 @@ type Grant struct {
 	Write []string `json:"write,omitempty"`
 	// List allows listing a folder without reading its files.
 	List []string `json:"list,omitempty"`
-	// Open lifts Soft patterns from these paths.
+	// Open lifts the Soft patterns that match these paths, or a folder above them.
 	Open []string `json:"open,omitempty"`
+	// Unlock lifts every Locked pattern from exactly these files.
+	Unlock []string `json:"unlock,omitempty"`
 	// Env holds NAME, to pass a variable through, or NAME=value.
 	Env     []string `json:"env,omitempty"`
 	Sockets []string `json:"sockets,omitempty"`
