@@ -1,0 +1,86 @@
+package mock
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/belay-agent/belay/providers"
+)
+
+const label = "[Scripted demo: no model is involved, but the tools, rules and sandbox are real.]\n\n"
+
+// Demo starts the script behind `belay --mock`. A prompt such as "create hello.txt" writes that file;
+// any other gets a tour of the gate.
+func Demo() (*Server, error) { return StartFunc(demo) }
+
+func demo(r Request) Turn {
+	if len(r.Tools) == 0 {
+		return Turn{Text: label + "No tools are on offer, so there is nothing to show."}
+	}
+	prompt, results := lastPrompt(r.Messages)
+	named := regexp.MustCompile(`(?i)\b(?:create|write|make)\b[^\n]*?["'` + "`" + `\s]([\w./-]*\w\.\w+)`).FindStringSubmatch(prompt)
+	if named != nil {
+		return create(named[1], results)
+	}
+	return tour(results)
+}
+
+// lastPrompt returns what the user last typed, and the results of the calls made since.
+func lastPrompt(messages []providers.Message) (prompt string, results []providers.ToolResult) {
+	for _, m := range messages {
+		if answers := (Request{Messages: []providers.Message{m}}).Results(); len(answers) > 0 {
+			results = append(results, answers...)
+		} else if m.Role == providers.User {
+			prompt, results = m.Text(), nil
+		}
+	}
+	return prompt, results
+}
+
+func create(file string, results []providers.ToolResult) Turn {
+	switch {
+	case len(results) == 0:
+		return Turn{Text: label + "Creating " + file + ".", Calls: []Call{
+			{Name: "Write", Input: object{"file_path": file, "content": "Hello from belay!\n"}},
+		}}
+	case results[0].IsError:
+		return Turn{Text: fmt.Sprintf("%s was not created. %s", file, results[0].Text)}
+	}
+	return Turn{Text: "Created " + file + "."}
+}
+
+// The tour's commands do no harm even with no rules and no sandbox.
+const (
+	allowedCommand = "ls"
+	deniedCommand  = "cat ~/.ssh/belay-demo-key"
+	// A signal of 0 is never delivered: it only asks the kernel whether one could be.
+	confinedCommand = `sh -c "kill -0 $PPID"`
+)
+
+func tour(results []providers.ToolResult) Turn {
+	bash := func(text, command string) Turn {
+		return Turn{Text: text, Calls: []Call{{Name: "Bash", Input: object{"command": command}}}}
+	}
+	switch len(results) {
+	case 0:
+		return bash(label+"First, a call that is **allowed**: it only reads the workspace.", allowedCommand)
+	case 1:
+		return bash("Next, a call that a **rule** denies before anything runs: it reaches for a secret.", deniedCommand)
+	case 2:
+		return bash("Last, a call that gets past the rules and meets the **kernel**.", confinedCommand)
+	}
+	return Turn{Text: kernelVerdict(results[2]) +
+		"\n\nThat is the whole script. Try \"create hello.txt\", or run `belay setup` to connect a real model."}
+}
+
+// kernelVerdict reports what really became of the last call.
+func kernelVerdict(result providers.ToolResult) string {
+	switch said := strings.ToLower(result.Text); {
+	case strings.Contains(said, "operation not permitted"), strings.Contains(said, "permission denied"):
+		return "The kernel refused it: a command gets only what its verdict grants."
+	case result.IsError:
+		return "That call didn't get as far as the kernel. Approve it, or pass -y, to see the sandbox stop it."
+	}
+	return "The kernel did not stop that call, so commands are not fully confined here: `belay doctor` says why."
+}
