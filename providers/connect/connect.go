@@ -144,8 +144,9 @@ func (c *Conn) setHeader(preset providers.Preset) error {
 	case e.AuthToken != "":
 		h.Set("Authorization", "Bearer "+e.AuthToken)
 	case e.APIKey == "":
-		if preset.KeyVariable != "" && !hasCredential(e.Headers) {
-			return fmt.Errorf("%w for %s: set %s, or run `belay setup` (`belay --mock` needs no key)", ErrNoKey, e.Name, preset.KeyVariable)
+		// A gateway that stands in for a provider may hold the key itself.
+		if hosted, _ := providers.PresetAt(e.BaseURL); hosted.KeyVariable != "" && len(e.Headers) == 0 {
+			return fmt.Errorf("%w for %s: set %s, or run `belay setup` (`belay --mock` needs no key)", ErrNoKey, e.Name, keyVariable(e.Name))
 		}
 	case preset.Name == "anthropic" && e.Format == providers.Messages:
 		h.Set("X-Api-Key", e.APIKey)
@@ -179,13 +180,10 @@ func (c *Conn) setHeader(preset providers.Preset) error {
 	return nil
 }
 
-func hasCredential(headers map[string]string) bool {
-	for name := range headers {
-		if isCredential(name) {
-			return true
-		}
-	}
-	return false
+// keyVariable is the environment variable that gives a provider its key.
+func keyVariable(provider string) string {
+	preset, _ := providers.PresetNamed(provider)
+	return cmp.Or(preset.KeyVariable, "BELAY_API_KEY")
 }
 
 func isCredential(name string) bool {

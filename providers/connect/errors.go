@@ -152,10 +152,7 @@ func (c *Conn) cure(fault *wire.Fault, model string) string {
 	case fault.OutOfCredit():
 		return "Add credit or raise the spending limit at the provider."
 	case fault.Status == http.StatusUnauthorized, fault.Status == http.StatusForbidden, fault.Says("api key", "api_key", "authentication"):
-		if preset, _ := providers.PresetNamed(c.endpoint.Name); preset.KeyVariable != "" {
-			return "Check the API key: set " + preset.KeyVariable + ", or run `belay setup`."
-		}
-		return "Check the API key: set BELAY_API_KEY, or run `belay setup`."
+		return "Check the API key: set " + keyVariable(c.endpoint.Name) + ", or run `belay setup`."
 	case fault.Says("--jinja"):
 		return "Restart llama-server with --jinja."
 	case fault.Says("--enable-auto-tool-choice"):
