@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"unsafe"
 )
 
 // ErrChanged means that a file was changed or swapped while it was being worked on.
@@ -79,6 +80,12 @@ func (f *File) ReadAll(limit int64) ([]byte, error) {
 		return data[:n], nil
 	}
 	return nil, err
+}
+
+// ReadString is ReadAll for those who want a string, without a second copy of a large file.
+func (f *File) ReadString(limit int64) (string, error) {
+	data, err := f.ReadAll(limit)
+	return unsafe.String(unsafe.SliceData(data), len(data)), err
 }
 
 // Replace atomically makes name a regular file with the given content and exactly the permissions

@@ -1,9 +1,9 @@
 package files
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -105,12 +105,12 @@ func (p *Place) OpenDir() (*Dir, error) {
 // Write atomically gives the file at p its new content, creating the folders above it. An existing
 // file keeps its mode and, as far as the system lets it, its owner and extended attributes. If the
 // entry is no longer what Locate found, Write fails with ErrChanged.
-func (p *Place) Write(content []byte) error {
+func (p *Place) Write(content io.Reader) error {
 	if !p.Exists() {
 		if err := p.makeParents(); err != nil {
 			return err
 		}
-		return p.dir.install(p.name, bytes.NewReader(content), 0o666, func(*File) error { return p.unchanged() })
+		return p.dir.install(p.name, content, 0o666, func(*File) error { return p.unchanged() })
 	}
 	old, err := p.Open()
 	if err != nil {
@@ -121,7 +121,7 @@ func (p *Place) Write(content []byte) error {
 	if err != nil {
 		return err
 	}
-	return p.dir.install(p.name, bytes.NewReader(content), 0o600, func(temp *File) error {
+	return p.dir.install(p.name, content, 0o600, func(temp *File) error {
 		inherit(temp)
 		return errors.Join(temp.chmod(p.Info.Mode), p.unchanged())
 	})
