@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/tailscale/hujson"
@@ -90,9 +91,13 @@ func syntaxProblem(name string, err error) error {
 	if n, _ := fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column); n != 2 {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	cause := errors.Unwrap(err)
-	hint := `look for a missing comma, bracket or straight double quote, or a \ that should be \\`
-	return &Problem{name, line, fmt.Sprintf("not valid JSON at column %d: %.120q; %s", column, cause, hint)}
+	cause := errors.Unwrap(err).Error()
+	if strings.HasPrefix(cause, "invalid literal") { // it goes on to quote the value, which may be a key
+		cause = `text needs straight double quotes, a single line, and \\ for each backslash`
+	} else {
+		cause += "; look for a missing comma, quote or bracket"
+	}
+	return &Problem{name, line, fmt.Sprintf("not valid JSON at column %d: %s", column, cause)}
 }
 
 // tooDeep returns the offset at which nesting passes maxDepth, or -1.

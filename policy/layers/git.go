@@ -4,31 +4,70 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/belay-agent/belay/internal/gitinfo"
+	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/sandbox"
 )
 
-// repository reads commits with git's plumbing, which runs no hook, filter or pager.
+// gitTimeout bounds one run of git, which a pipe in place of a file would keep waiting.
+const gitTimeout = 5 * time.Minute
+
+// gitEnvironment keeps git to the objects that are there, as they are, and its messages in English.
+const gitEnvironment = `GIT_NO_REPLACE_OBJECTS=1 GIT_GRAFT_FILE=none GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none
+	GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null GIT_OPTIONAL_LOCKS=0 LC_ALL=C`
+
+// repository reads commits with git's plumbing, which runs no hook, filter or pager. Confined, git can
+// read its own folder and nothing of the workspace.
 type repository struct {
-	root string
+	box    *sandbox.Box
+	gitDir string
+	grant  sandbox.Grant
 }
 
-func openRepository(root string) (*repository, error) {
-	return &repository{root: root}, nil
+func (l *loader) openRepository() (*repository, error) {
+	repo := gitinfo.At(l.Workspace)
+	if repo.Root == "" {
+		return nil, errors.New("this is not a git repository")
+	}
+	grant := sandbox.Grant{Read: []string{repo.GitDir, repo.CommonDir}, Env: strings.Fields(gitEnvironment)}
+	borrowed, _ := jsonc.ReadFile(filepath.Join(repo.CommonDir, "objects", "info", "alternates"))
+	for line := range strings.Lines(string(borrowed)) {
+		if dir := strings.TrimSpace(line); filepath.IsAbs(dir) && filepath.Base(dir) == "objects" {
+			grant.Read = append(grant.Read, dir)
+		}
+	}
+	box := sandbox.New(sandbox.Options{
+		Boundary: sandbox.Boundary{Workspace: repo.CommonDir}, Disabled: l.NoSandbox, Required: l.stack.Sandbox.Required,
+	})
+	return &repository{box: box, gitDir: repo.GitDir, grant: grant}, nil
 }
-
-func (r *repository) close() {}
 
 func (r *repository) git(stdin io.Reader, stdout io.Writer, args ...string) (warnings string, err error) {
-	return "", sandbox.ErrUnavailable
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+	defer cancel()
+	git := []string{"git", "--git-dir=" + r.gitDir, "--no-pager", "-c", "core.fsmonitor=", "-c", "core.warnAmbiguousRefs=true"}
+	var stderr strings.Builder
+	result, err := r.box.Run(ctx, sandbox.Command{
+		Args: append(git, args...), Dir: r.box.Scratch(), Grant: r.grant, Stdin: stdin, Stdout: stdout, Stderr: &stderr,
+	})
+	if err == nil && result.Code != 0 {
+		err = fmt.Errorf("%w: %.300s", errGit, plain.Line(strings.TrimSpace(stderr.String())))
+	}
+	return stderr.String(), err
 }
+
+var errGit = errors.New("git said")
 
 // resolve names the commit that ref stands for.
 func (r *repository) resolve(ref string) (string, error) {
@@ -36,10 +75,10 @@ func (r *repository) resolve(ref string) (string, error) {
 	warnings, err := r.git(nil, &out, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
 	commit := strings.TrimSpace(out.String())
 	switch {
-	case errors.Is(err, sandbox.ErrUnavailable):
-		return "", err
-	case err != nil:
+	case errors.Is(err, errGit):
 		return "", fmt.Errorf("no such commit (%w); in a shallow clone, fetch it first", err)
+	case err != nil:
+		return "", err
 	case strings.Contains(warnings, "is ambiguous"): // git would prefer a tag, which others may be free to push
 		return "", errors.New("more than one ref has that name; give it in full, such as refs/remotes/origin/main")
 	case commit == "" || strings.Trim(commit, "0123456789abcdef") != "":

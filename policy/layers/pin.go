@@ -25,11 +25,11 @@ func (l *loader) readCommit() (p *project, err error) {
 	if err != nil {
 		return nil, err
 	}
-	repo, err := openRepository(l.Workspace)
+	repo, err := l.openRepository()
 	if err != nil {
 		return nil, err
 	}
-	defer repo.close()
+	defer repo.box.Close()
 	commit, err := repo.resolve(l.PolicyFrom)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -35,11 +36,22 @@ func programName(word string) string {
 
 func isShell(word string) bool { return among(programName(word), "sh bash dash zsh ksh") }
 
+// isInterpreter reports whether a program takes a bare name for a file to run.
+func isInterpreter(word string) bool {
+	return word == "." || isShell(word) ||
+		among(programName(word), "source python pypy node deno tsx ts-node ruby perl php lua java swift Rscript pwsh powershell")
+}
+
 // isRunner reports whether a program runs the code, or the command, that its operands name.
 func isRunner(word string) bool {
-	return word == "." || isShell(word) || among(programName(word), `source python pypy node deno bun tsx ts-node ruby perl php lua
-		java go dotnet swift Rscript pwsh powershell npx bunx uv uvx pipx poetry pipenv pnpm yarn npm bundle
+	return isInterpreter(word) || among(programName(word), `go dotnet bun npx bunx pnpm yarn npm uv uvx pipx poetry pipenv bundle
 		env exec command timeout nice nohup time xargs stdbuf`)
+}
+
+// isAmount reports whether a word is a wrapper's operand, such as the 5s of timeout.
+func isAmount(word string) bool {
+	_, err := strconv.ParseFloat(strings.TrimRight(word, "smh"), 64)
+	return err == nil
 }
 
 func looksLikeScript(word string) bool {
@@ -114,8 +126,8 @@ func (f *scriptFinder) inWords(words []string) {
 	}
 	for i := 1; i < len(words); i++ {
 		name, _ := f.within(words[i])
-		awkFile := words[i-1] == "-f" && among(programName(program), "awk gawk jq sed make")
-		if (awkFile || strings.HasPrefix(name, projectName+"/") || strings.HasPrefix(name, ".claude/hooks/")) && f.holdsCode(words[i]) {
+		programFile := words[i-1] == "-f" && among(programName(program), "awk gawk jq sed make")
+		if (programFile || strings.HasPrefix(name, projectName+"/") || strings.HasPrefix(name, ".claude/hooks/")) && f.holdsCode(words[i]) {
 			f.take(&words[i])
 		}
 	}
@@ -138,14 +150,14 @@ func (f *scriptFinder) inOperands(runner string, words []string) {
 				f.take(&value)
 				words[i] = option + "=" + value
 			}
-		case strings.HasPrefix(word, "-"), among(word, "run exec x"), word != "" && strings.Trim(word, "0123456789.smh") == "" && word[0] <= '9' && word != ".":
+		case strings.HasPrefix(word, "-"), among(word, "run exec x"), isAmount(word):
 		case strings.Contains(word, unknown):
 			f.doubt(words)
 			return
 		case isRunner(word) && word != ".":
 			f.inWords(words[i:])
 			return
-		case f.holdsCode(word):
+		case f.holdsCode(word) && (isInterpreter(runner) || strings.ContainsAny(word, "./")):
 			f.take(&words[i])
 			if !among(before, "-r --require --import --loader --preload --env-file --config --directory --project") {
 				return

@@ -25,6 +25,8 @@ type Options struct {
 	TrustProject bool
 	// PolicyFrom is a git ref to take the project layer from.
 	PolicyFrom string
+	// NoSandbox is --no-sandbox, without which git can read that ref only where it can be confined.
+	NoSandbox bool
 	// ManagedDir replaces the system's folder for the managed layer. No flag or variable sets it.
 	ManagedDir string
 	// CacheDir holds copies of commits for PolicyFrom. By default it is in the user's cache folder.
