@@ -22,7 +22,8 @@ type Line struct {
 
 // Command is one simple command, or the redirects of a compound one.
 type Command struct {
-	// Start and End are byte offsets into the line, and Text is what stands between them.
+	// Start and End are byte offsets into the line, and Text is what stands between them. A command
+	// inside a string, as with bash -c, has its own Text and the offsets of the command that runs it.
 	Start int    `json:"start"`
 	End   int    `json:"end"`
 	Text  string `json:"text"`

@@ -1,0 +1,129 @@
+package shellparse
+
+import (
+	"slices"
+	"strings"
+)
+
+// findValues returns how many values follow a word of find's expression.
+func findValues(name string) int {
+	switch {
+	case name == "-fprintf":
+		return 2
+	case strings.HasPrefix(name, "-newer"), among(name, "-name -iname -path -ipath -wholename -iwholename -lname -ilname "+
+		"-regex -iregex -regextype -type -xtype -size -perm -user -group -uid -gid -links -inum -samefile -fstype -context "+
+		"-amin -cmin -mmin -atime -ctime -mtime -anewer -cnewer -used -maxdepth -mindepth -printf "+
+		"-fprint -fprint0 -fls -files0-from -D"):
+		return 1
+	}
+	return 0
+}
+
+// findParts splits find's arguments into the folders that it starts from and its expression.
+func findParts(args []word) (roots, expression []word) {
+	for len(args) > 0 && (among(args[0].text, "-H -L -P -E -X -x -s -d -f -D --") || strings.HasPrefix(args[0].text, "-O")) {
+		args = args[min(1+findValues(args[0].text), len(args)):]
+	}
+	end := slices.IndexFunc(args, func(a word) bool { return len(a.text) > 1 && a.text[0] == '-' || among(a.text, "( !") })
+	if end < 0 {
+		end = len(args)
+	}
+	return args[:end], args[end:]
+}
+
+func find(c *command) {
+	roots, expression := findParts(c.args)
+	if len(roots) == 0 {
+		roots = []word{literal(".")}
+	}
+	// An action is filtered once a test precedes it, and no longer after -o or a comma outside
+	// parentheses.
+	filtered, depth := false, 0
+	for i := 0; i < len(expression); i++ {
+		name := expression[i].text
+		values := expression[i+1 : min(i+1+findValues(name), len(expression))]
+		switch i += len(values); {
+		case name == "(":
+			depth++
+		case name == ")":
+			depth--
+		case among(name, "-o -or ,"):
+			filtered = filtered && depth > 0
+		case name == "-delete":
+			c.findDelete(roots, filtered)
+		case among(name, "-exec -execdir -ok -okdir"):
+			i += c.findExec(expression[i+1:], roots, filtered, strings.HasSuffix(name, "dir"))
+			filtered = true
+		case len(values) == 0:
+			filtered = filtered || among(name, "-empty -executable -nouser -nogroup -false")
+		case among(name, "-fprint -fprint0 -fprintf -fls"):
+			c.path(values[0], Write)
+		case name == "-files0-from":
+			c.use(values[0], asNames)
+			roots = []word{unresolved("{}")}
+		case among(name, "-newer -anewer -cnewer -samefile"):
+			c.path(values[0], List)
+			filtered = true
+		default:
+			filtered = filtered || !among(name, "-maxdepth -mindepth -regextype -printf") && values[0].text != "*"
+		}
+	}
+	for _, root := range roots {
+		c.tree(root, List)
+	}
+	if slices.ContainsFunc(c.args, func(a word) bool { return a.splits && a.head == 0 }) {
+		c.does |= injects // it could stand for -exec
+	}
+}
+
+func (c *command) findDelete(roots []word, filtered bool) {
+	c.does |= destroys
+	for _, root := range roots {
+		if !filtered || root.unknown || c.lost && !isAbsolute(root.text) {
+			c.remove(root)
+		} else {
+			c.path(root, Write)
+		}
+	}
+}
+
+// findExec lists the command of an -exec, and returns how many words it takes.
+func (c *command) findExec(words, roots []word, filtered, inFolder bool) int {
+	end := 0
+	for end < len(words) && words[end].text != ";" && (words[end].text != "+" || end == 0 || words[end-1].text != "{}") {
+		end++
+	}
+	outer, first := c.place, len(c.w.line.Commands)
+	for _, root := range roots {
+		found := unresolved(strings.TrimSuffix(root.text, "/") + "/{}")
+		if found.head = len(found.text) - len("{}"); root.unknown {
+			found.head = root.head
+		}
+		c.lost = c.lost || inFolder
+		c.start(replaced(words[:end], "{}", found))
+		c.place = outer
+	}
+	// Deleting each file that is found is no less than -delete.
+	if slices.ContainsFunc(c.w.line.Commands[first:], func(inner Command) bool {
+		return among(inner.Program, "rm unlink shred") && slices.Contains(inner.Effects, UnknownArgs)
+	}) {
+		c.findDelete(roots, filtered)
+	}
+	return min(end+1, len(words))
+}
+
+// fd splits off the command after -x, and lists it.
+func fd(c *command) {
+	i := slices.IndexFunc(c.args, func(a word) bool { return among(a.text, "-x -X --exec --exec-batch") })
+	if i < 0 {
+		if c.has("--exec", "--exec-batch") {
+			c.w.hide("fd with a command that is joined to its option")
+		}
+		return
+	}
+	words := replaced(c.args[i+1:], "{", unresolved("{"))
+	if slices.Equal(words, c.args[i+1:]) {
+		words = append(words, unresolved("{}"))
+	}
+	c.start(words)
+}

@@ -1,0 +1,247 @@
+package shellparse
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// lookup returns the value of a variable or a special parameter.
+func (c *command) lookup(name string) word {
+	sh := c.w.sh
+	if among(name, "? # $ ! RANDOM SECONDS LINENO UID EUID PPID BASHPID") {
+		return number(anyNumber)
+	}
+	if n, err := strconv.Atoi(name); err == nil && sh.params != nil {
+		if n < len(sh.params) && !slices.ContainsFunc(sh.params[:n+1], func(a word) bool { return a.splits }) {
+			return sh.params[n]
+		}
+		return unresolved("$" + name)
+	}
+	if name == "PWD" {
+		return sh.pwd()
+	}
+	if syntax.ValidName(name) && c.w.spend(len(c.Variables)) && !slices.Contains(c.Variables, name) {
+		c.Variables = append(c.Variables, name)
+	}
+	v, found := sh.lookup(name)
+	if !found {
+		return unresolved("$" + name)
+	}
+	if v.value.download {
+		c.w.downloads++
+	}
+	return v.value
+}
+
+func (e *expansion) parameter(p *syntax.ParamExp, quoted bool) {
+	c, w := e.c, e.c.w
+	if p.Param == nil {
+		w.hide("a nested expansion")
+		e.addValue(unresolved(w.src.of(p)), quoted)
+		return
+	}
+	name := p.Param.Value
+	simple := !p.Excl && !p.Length && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil
+	if name == "@" && simple && w.sh.params != nil && !e.whole && !e.started && e.c.w.src.standsAlone(p, quoted) {
+		for _, param := range w.sh.params[1:] {
+			e.flush()
+			e.addValue(param, quoted)
+		}
+		return
+	}
+	value := c.lookup(name)
+	if !simple {
+		value = c.modified(p, value)
+	}
+	value.splits = value.splits || name == "@" || p.Index != nil && !value.numeric
+	e.addValue(value, quoted)
+}
+
+// standsAlone reports whether p is bare or fills its double quotes.
+func (s source) standsAlone(p *syntax.ParamExp, quoted bool) bool {
+	return !quoted || strings.HasPrefix(s.from(p.End()), `"`)
+}
+
+// modified applies the operators of ${…} to value. Few results are worked out, but every operand
+// is walked.
+func (c *command) modified(p *syntax.ParamExp, value word) word {
+	w := c.w
+	text := w.src.of(p)
+	if p.Excl || containsAmong(text, "' ` <( >(") || strings.Contains(text, `\`) && strings.Contains(text, "(") {
+		w.hide("an expansion that bash may evaluate twice")
+	}
+	if index, ok := p.Index.(*syntax.Word); !ok || !among(index.Lit(), "@ *") {
+		c.arithmetic(p.Index)
+	}
+	if p.Slice != nil {
+		c.arithmetic(p.Slice.Offset)
+		c.arithmetic(p.Slice.Length)
+	}
+	result := word{text: text, unknown: true, download: value.download}
+	before := w.sh
+	switch {
+	case p.Length, p.Param.Value == "PIPESTATUS" && p.Exp == nil && p.Repl == nil && !strings.ContainsAny(text, "@*"):
+		return number(anyNumber)
+	case p.Repl != nil:
+		c.single(p.Repl.Orig)
+		result.download = c.single(p.Repl.With).download || result.download
+	case p.Exp != nil:
+		operand := c.single(p.Exp.Word)
+		result.download = result.download || operand.download
+		if op := p.Exp.Op; op == syntax.OtherParamOps || op == syntax.AssignUnset || op == syntax.AssignUnsetOrNull {
+			w.hide("an expansion that evaluates or assigns")
+		} else if known, ok := applyOperator(p.Exp, value); ok && p.Index == nil && !p.Excl {
+			result = known
+		}
+	}
+	w.sh = merge(before, w.sh) // an operand may not be expanded at all
+	return result
+}
+
+// applyOperator works out ${v:-x}, ${v%x} and their kin for a known value.
+func applyOperator(exp *syntax.Expansion, value word) (word, bool) {
+	const maxTrimmed = 256
+	if value.unknown || value.text == "" {
+		return value, false
+	}
+	switch exp.Op {
+	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+		return value, true
+	case syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix:
+		if exp.Word != nil && len(value.text) <= maxTrimmed && len(exp.Word.Lit()) <= maxTrimmed {
+			return trim(value.text, exp.Word.Lit(), exp.Op)
+		}
+	}
+	return value, false
+}
+
+func trim(text, glob string, op syntax.ParExpOperator) (word, bool) {
+	expr, err := pattern.Regexp(glob, pattern.EntireString)
+	if err != nil || !madeOf(glob, nameBytes+"*./-") {
+		return word{}, false
+	}
+	re := regexp.MustCompile(expr)
+	for n := range len(text) + 1 {
+		if op == syntax.RemLargePrefix || op == syntax.RemLargeSuffix {
+			n = len(text) - n
+		}
+		removed, kept := text[:n], text[n:]
+		if op == syntax.RemSmallSuffix || op == syntax.RemLargeSuffix {
+			kept, removed = text[:len(text)-n], text[len(text)-n:]
+		}
+		if re.MatchString(removed) {
+			return literal(kept), true
+		}
+	}
+	return literal(text), true
+}
+
+// arithmetic walks an expression. Bash evaluates the text of each variable in it as another
+// expression, whose subscripts can run commands, so all must be known to be numbers.
+func (c *command) arithmetic(x syntax.ArithmExpr) {
+	w := c.w
+	defer w.leave()
+	for w.enter(); x != nil && w.spend(0); {
+		switch node := x.(type) {
+		case *syntax.ParenArithm:
+			x = node.X
+		case *syntax.UnaryArithm:
+			if x = node.X; node.Op == syntax.Inc || node.Op == syntax.Dec {
+				c.arithmetic(x)
+				c.assignNumber(x)
+				return
+			}
+		case *syntax.BinaryArithm:
+			c.arithmetic(node.Y)
+			if op := node.Op.String(); strings.HasSuffix(op, "=") && !among(op, "== != <= >=") {
+				if node.Op != syntax.Assgn {
+					c.arithmetic(node.X)
+				}
+				c.assignNumber(node.X)
+				return
+			}
+			if node.Op == syntax.Comma || node.Op == syntax.AndArit || node.Op == syntax.OrArit || node.Op == syntax.TernQuest {
+				w.hide("arithmetic with a condition or a list")
+			}
+			x = node.X
+		case *syntax.Word:
+			c.needNumber(node)
+			return
+		default:
+			w.hide("arithmetic that is not understood")
+			return
+		}
+	}
+}
+
+func (c *command) needNumber(node *syntax.Word) {
+	value := c.single(node)
+	if name := node.Lit(); syntax.ValidName(name) {
+		value = c.lookup(name)
+	}
+	if !value.isNumber() || strings.ContainsAny(c.w.src.of(node), `'\`) {
+		c.w.hide("arithmetic on something that may not be a number")
+	}
+}
+
+func (c *command) assignNumber(x syntax.ArithmExpr) {
+	if target, ok := x.(*syntax.Word); ok && syntax.ValidName(target.Lit()) {
+		c.assign(target.Lit(), number(anyNumber))
+		return
+	}
+	c.w.hide("arithmetic that assigns to an element")
+}
+
+// condition walks the inside of [[ ]].
+func (c *command) condition(x syntax.TestExpr) {
+	w := c.w
+	defer w.leave()
+	if !w.enter() {
+		return
+	}
+	switch x := x.(type) {
+	case *syntax.ParenTest:
+		c.condition(x.X)
+	case *syntax.UnaryTest:
+		operand, ok := x.X.(*syntax.Word)
+		if !ok || x.Op == syntax.TsNot {
+			c.condition(x.X)
+			return
+		}
+		c.test([]word{literal(x.Op.String()), c.tested(operand)})
+	case *syntax.BinaryTest:
+		for _, side := range []syntax.TestExpr{x.X, x.Y} {
+			operand, ok := side.(*syntax.Word)
+			switch op := x.Op.String(); {
+			case ok && among(op, "-eq -ne -le -ge -lt -gt"):
+				c.needNumber(operand)
+			case ok && among(op, "-nt -ot -ef"):
+				c.path(c.tested(operand), List)
+			default:
+				before := w.sh
+				c.condition(side)
+				w.sh = merge(before, w.sh)
+			}
+		}
+	case *syntax.Word:
+		c.tested(x)
+	}
+}
+
+func (c *command) tested(node *syntax.Word) word {
+	for _, part := range node.Parts {
+		if lit, ok := part.(*syntax.Lit); ok && containsAmong(lit.Value, "<( >( `") {
+			c.w.hide("a substitution inside a pattern")
+		}
+	}
+	value := c.single(node)
+	if value.vague() {
+		c.does |= unknownArgs
+	}
+	return value
+}

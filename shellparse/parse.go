@@ -1,0 +1,157 @@
+package shellparse
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A line past one of these limits is refused.
+const (
+	MaxBytes    = 1 << 20
+	MaxDepth    = 64 // of groups, substitutions, wrappers and the like
+	MaxCommands = 10_000
+
+	// maxWork bounds loops, functions and variables that multiply a short line. It is counted in
+	// bytes of expanded text, and each node of the tree counts as nodeWork.
+	maxWork  = 16 << 20
+	nodeWork = 64
+	// maxFrames stops the parser, which has no limit of its own, some way beyond MaxDepth.
+	maxFrames = 40 * MaxDepth
+)
+
+// ErrLimit is wrapped by the error for a line that is too long, too deep or too intricate.
+var ErrLimit = errors.New("split it up, or write it to a script")
+
+func errTooDeep() error {
+	return fmt.Errorf("the command is nested more than %d deep: %w", MaxDepth, ErrLimit)
+}
+
+// Parse lists the effects of a line of bash. It looks at the file system, to expand globs and to
+// follow cd, and changes nothing. An error means that the line doesn't parse or is past a limit.
+func Parse(line string, env Env) (Line, error) {
+	if err := checkText(line); err != nil {
+		return Line{}, err
+	}
+	w := newWalker(env)
+	w.script(source{text: line})
+	w.leftovers()
+	return w.finish(line)
+}
+
+func checkText(line string) error {
+	if len(line) > MaxBytes {
+		return fmt.Errorf("the command is %d bytes long, and the limit is %d: %w", len(line), MaxBytes, ErrLimit)
+	}
+	if strings.ContainsRune(line, 0) {
+		return errors.New("the command holds a NUL byte, which no shell can be given")
+	}
+	return nil
+}
+
+// parsers saves allocating a parser's buffers for each line.
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
+
+func parseBash(text string) (*syntax.File, error) {
+	parser := parsers.Get().(*syntax.Parser)
+	in := &shallowReader{rest: strings.NewReader(text)}
+	file, err := parser.Parse(in, "")
+	switch {
+	case in.tooDeep:
+		return nil, errTooDeep()
+	case err != nil:
+		return nil, fmt.Errorf("the command is not valid bash: %w", err)
+	}
+	parsers.Put(parser)
+	return file, nil
+}
+
+// shallowReader fails once its caller's stack is deep, since an overflow would be fatal.
+type shallowReader struct {
+	rest    *strings.Reader
+	tooDeep bool
+}
+
+func (r *shallowReader) Read(p []byte) (int, error) {
+	const chunk = 1024
+	var frame [1]uintptr
+	if r.rest.Size() > chunk && runtime.Callers(maxFrames, frame[:]) > 0 {
+		r.tooDeep = true
+		return 0, ErrLimit
+	}
+	return r.rest.Read(p[:min(len(p), chunk)])
+}
+
+// finish returns what the walk found, with no nil slice in it.
+func (w *walker) finish(text string) (Line, error) {
+	if w.err != nil {
+		return Line{}, w.err
+	}
+	line := w.line
+	if line.Hidden != "" {
+		line.Commands = append(line.Commands, Command{End: len(text), Text: text, Effects: []Effect{RunsCode}})
+	}
+	line.Commands = orEmpty(line.Commands)
+	for i := range line.Commands {
+		c := &line.Commands[i]
+		if line.Hidden != "" {
+			c.Words, c.Prefix = nil, nil
+		}
+		c.Words, c.Prefix, c.Also = orEmpty(c.Words), orEmpty(c.Prefix), orEmpty(c.Also)
+		c.Args, c.Operands, c.Flags = orEmpty(c.Args), orEmpty(c.Operands), orEmpty(c.Flags)
+		c.Effects, c.Paths, c.Hosts = orEmpty(c.Effects), orEmpty(c.Paths), orEmpty(c.Hosts)
+		c.Variables, c.Revisions = orEmpty(c.Variables), orEmpty(c.Revisions)
+	}
+	return line, nil
+}
+
+func orEmpty[T any](s []T) []T {
+	if s == nil {
+		return []T{}
+	}
+	return s
+}
+
+// among reports whether name is one of the space-separated names.
+func among(name, names string) bool {
+	for candidate := range strings.SplitSeq(names, " ") {
+		if candidate == name {
+			return true
+		}
+	}
+	return false
+}
+
+// startsAmong reports whether name starts with one of the space-separated prefixes.
+func startsAmong(name, prefixes string) bool {
+	for prefix := range strings.SplitSeq(prefixes, " ") {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// containsAmong reports whether text contains one of the space-separated pieces.
+func containsAmong(text, pieces string) bool {
+	for piece := range strings.SplitSeq(pieces, " ") {
+		if strings.Contains(text, piece) {
+			return true
+		}
+	}
+	return false
+}
+
+const (
+	digits    = "0123456789"
+	lowerCase = "abcdefghijklmnopqrstuvwxyz"
+	upperCase = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	nameBytes = digits + lowerCase + upperCase + "_"
+)
+
+// madeOf reports whether text is not empty and has only bytes of set.
+func madeOf(text, set string) bool { return text != "" && strings.TrimLeft(text, set) == "" }

@@ -1,0 +1,118 @@
+package shellparse
+
+import (
+	"runtime"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// This file finds text that the parser and bash may cut up differently.
+
+// checkLineEnds accepts a backslash before a newline only between words and in literal text.
+func (w *walker) checkLineEnds(file *syntax.File) {
+	text := w.src.text
+	if strings.Contains(text, "\r") {
+		w.hide("a carriage return")
+	}
+	if w.err != nil || !strings.Contains(text, "\\\n") {
+		return
+	}
+	rest := []byte(text)
+	for node := range syntax.Preorder(file) {
+		switch node := node.(type) {
+		case *syntax.Comment:
+			if line, _, _ := strings.Cut(w.src.from(node.Hash), "\n"); strings.HasSuffix(line, `\`) {
+				w.hide("a comment that ends in a backslash")
+			}
+		case *syntax.SglQuoted:
+			clear(rest[w.src.offset(node.Pos()):w.src.offset(node.End())])
+		case *syntax.Redirect:
+			if _, quoted, _ := delimiter(node); quoted && node.Hdoc != nil {
+				start := w.src.offset(node.Hdoc.Pos())
+				clear(rest[start:min(start+len(node.Hdoc.Lit()), len(rest))])
+			}
+		}
+	}
+	for i := 1; i+1 < len(rest); i++ {
+		if rest[i] == '\\' && rest[i+1] == '\n' && !strings.ContainsRune(" \t\n", rune(text[i-1])) {
+			w.hide("a line continuation inside a word")
+		}
+	}
+}
+
+// delimiter returns the word that ends a heredoc, and whether it is simple enough to be sure of.
+func delimiter(r *syntax.Redirect) (name string, quoted, plain bool) {
+	if len(r.Word.Parts) != 1 {
+		return "", false, false
+	}
+	switch part := r.Word.Parts[0].(type) {
+	case *syntax.Lit:
+		name, quoted = strings.CutPrefix(part.Value, `\`)
+	case *syntax.SglQuoted:
+		if !part.Dollar {
+			name, quoted = part.Value, true
+		}
+	case *syntax.DblQuoted:
+		if !part.Dollar {
+			name, quoted = (&syntax.Word{Parts: part.Parts}).Lit(), true
+		}
+	}
+	return name, quoted, madeOf(name, nameBytes+".-")
+}
+
+// checkHeredoc makes sure that bash ends the heredoc where the parser did.
+func (w *walker) checkHeredoc(r *syntax.Redirect) {
+	name, quoted, plain := delimiter(r)
+	if !plain {
+		w.hide("a heredoc with an unusual delimiter")
+		return
+	}
+	if r.Hdoc == nil {
+		return
+	}
+	body := r.Hdoc.Lit()
+	if !quoted {
+		body = w.src.of(r.Hdoc)
+		body = body[:strings.LastIndexByte(body, '\n')+1] // without the delimiter's own line
+		if strings.HasSuffix(body, "\\\n") || r.Op == syntax.DashHdoc && strings.Contains(body, "\\\n") {
+			w.hide("a line continuation that may reach a heredoc's delimiter")
+		}
+	}
+	for line := range strings.Lines(body) {
+		after, found := strings.CutPrefix(strings.TrimLeft(line, "\t"), name)
+		if found && (after == "\n" || w.substitutions > 0 && strings.Contains(after, ")")) {
+			w.hide("a heredoc that holds its own delimiter")
+		}
+	}
+	if runtime.GOOS == "darwin" && w.substitutions > 0 && closesEarly(body) {
+		w.hide("a heredoc with an unmatched parenthesis in a substitution")
+	}
+}
+
+// closesEarly reports whether bash 3, which macOS ships and which looks for the end of a
+// substitution without regard to heredocs, might find it in body.
+func closesEarly(body string) bool {
+	depth, quoted := 0, false
+	for _, r := range body {
+		switch {
+		case r == '(' && !quoted:
+			depth++
+		case r == ')':
+			depth--
+		case strings.ContainsRune("'\"`\\#", r):
+			quoted = true
+		}
+		if depth < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// checkBackquotes accepts only text in which bash finds the same closing backquote as the parser.
+func (w *walker) checkBackquotes(s *syntax.CmdSubst) {
+	if text := w.src.of(s); strings.Count(text, "`") != 2 || containsAmong(text, `\ # <<`) {
+		w.hide("backquotes around an escape, a comment or a heredoc")
+	}
+}
