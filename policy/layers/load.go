@@ -71,7 +71,7 @@ func (l *loader) addUser() error {
 		return err
 	}
 	if l.ProjectDir != "" {
-		remembered, err := l.readFile(User, l.approvalsFile())
+		remembered, err := l.readFile(User, l.ApprovalsFile())
 		if err != nil {
 			return err
 		}

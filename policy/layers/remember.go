@@ -8,14 +8,14 @@ import (
 	"github.com/belay-agent/belay/internal/jsonc"
 )
 
-// approvalsFile is a tools.json of the user's that holds for one workspace.
-func (o Options) approvalsFile() string { return filepath.Join(o.ProjectDir, "approvals.json") }
+// ApprovalsFile is a tools.json of the user's that holds for one workspace.
+func (o Options) ApprovalsFile() string { return filepath.Join(o.ProjectDir, "approvals.json") }
 
 func (o Options) editApprovals(change func(*jsonc.Document, File) error) error {
 	if o.ProjectDir == "" {
 		return errors.New("there is no folder to keep this project's approvals in")
 	}
-	return jsonc.Edit(o.approvalsFile(), func(doc *jsonc.Document) error {
+	return jsonc.Edit(o.ApprovalsFile(), func(doc *jsonc.Document) error {
 		var file File
 		if err := doc.Decode(&file); err != nil {
 			return err
@@ -57,7 +57,7 @@ func Forget(o Options, rules []string) error {
 }
 
 // Remembered reports whether a rule of the Stack is one that Forget can remove.
-func Remembered(o Options, rule Rule) bool { return rule.File == o.approvalsFile() }
+func Remembered(o Options, rule Rule) bool { return rule.File == o.ApprovalsFile() }
 
 // RememberGrants adds lasting grants for this workspace, keyed by Bash pattern. The empty pattern
 // stands for every command.
