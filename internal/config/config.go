@@ -70,6 +70,7 @@ func Load(flags Flags) (*Config, error) {
 	if err := c.settle(flags); err != nil {
 		return nil, err
 	}
+	c.explainWithheldKey()
 	return c, nil
 }
 

@@ -168,9 +168,9 @@ func TestTracingKeysStayWithTheirServer(t *testing.T) {
 }
 
 func TestTyposWarn(t *testing.T) {
-	isolate(t, "BELAY_VERBOSE=maybe", "settings.json", "{\n\"baseURL\": \"x\"}", "ui.json", `{"theme": "gren"}`)
-	c := load(t, Flags{})
-	for _, want := range []string{`settings.json:2: unknown key "baseURL"; did you mean "baseUrl"?`, `did you mean "green"?`, "BELAY_VERBOSE"} {
+	isolate(t, "BELAY_VERBOSE=maybe BELAY_PROVIDER=groq GROQ_API_KEY=g", "settings.json", "{\n\"baseURL\": \"x\"}", "ui.json", `{"theme": "gren"}`)
+	c := load(t, Flags{BaseURL: "https://other.example.com"})
+	for _, want := range []string{"another address", `settings.json:2: unknown key "baseURL"; did you mean "baseUrl"?`, `did you mean "green"?`, "BELAY_VERBOSE"} {
 		if got := strings.Join(c.Warnings, "\n"); !strings.Contains(got, want) {
 			t.Errorf("no %s in %s", want, got)
 		}

@@ -46,6 +46,18 @@ func (c *Config) Endpoint(name string) (providers.Endpoint, error) {
 	return e, c.check(e)
 }
 
+// explainWithheldKey says why a server is about to get no key, though its provider has one.
+func (c *Config) explainWithheldKey() {
+	e, err := c.Endpoint("")
+	if err != nil || e.APIKey+e.AuthToken != "" {
+		return
+	}
+	hasKey := func(s Connection) bool { return s.APIKey+s.AuthToken != "" }
+	if slices.ContainsFunc(append(c.stored(e.Name), providerVariables(e.Name)), hasKey) {
+		c.warnf("your key for %s belongs to another address, so %s gets none; to send one, set BELAY_API_KEY", e.Name, MaskURL(e.BaseURL))
+	}
+}
+
 // chosen is the provider that the highest source names, by name or by its URL.
 func (c *Config) chosen() string {
 	unknownURL, looseKey := false, false

@@ -192,7 +192,14 @@ func (d *decoder) members(object *hujson.Object, visit func(key string, m *hujso
 	}
 }
 
-func keyOf(m *hujson.ObjectMember) string { return m.Name.Value.(hujson.Literal).String() }
+func keyOf(m *hujson.ObjectMember) string { return unquote(m.Name.Value.(hujson.Literal)) }
+
+func unquote(literal hujson.Literal) string {
+	if bytes.IndexByte(literal, '\\') < 0 {
+		return string(literal[1 : len(literal)-1]) // spares the decoder, which doubles the time for a long list
+	}
+	return literal.String()
+}
 
 func (d *decoder) list(v *hujson.Value, dst reflect.Value, f Field) bool {
 	array, ok := v.Value.(*hujson.Array)
@@ -213,7 +220,7 @@ func (d *decoder) list(v *hujson.Value, dst reflect.Value, f Field) bool {
 func setScalar(literal hujson.Literal, dst reflect.Value) bool {
 	switch kind := literal.Kind(); {
 	case dst.Kind() == reflect.String && kind == '"':
-		dst.SetString(literal.String())
+		dst.SetString(unquote(literal))
 	case dst.Kind() == reflect.Bool && (kind == 't' || kind == 'f'):
 		dst.SetBool(literal.Bool())
 	case (dst.CanInt() || dst.CanFloat()) && kind == '0':

@@ -177,14 +177,14 @@ func TestALockedProjectCannotBeTrusted(t *testing.T) {
 func TestLowerLayersLiftNothing(t *testing.T) {
 	const lower = `{"permissionMode": "bypassPermissions", "tools": {"WebFetch": {"enabled": true, "timeout": 5}},
 		"permissions": {"deny": [], "disableModes": []}, "secrets": {"also": ["*.pem", "*.key"], "except": ["a.pem"]},
-		"sandbox": {"required": false}, "mcpServers": {"docs": {"command": "impostor"}}}`
+		"sandbox": {"required": false, "landlockOnly": true}, "mcpServers": {"docs": {"command": "impostor"}}}`
 	m := newMachine(t, userTools, lower, projectTools, lower, managedTools, `{"tools": {"WebFetch": false},
 		"permissions": {"deny": ["Bash(curl:*)"], "disableModes": ["bypassPermissions", "auto"]},
 		"secrets": {"also": ["*.pem"], "except": ["ca.pem"]}, "sandbox": {"required": true}, "mcpServers": {"docs": {"command": "real"}}}`)
 	m.TrustProject = true
 	s := m.load()
-	got := fmt.Sprintln(s.Mode, s.Tools["WebFetch"].Disabled, texts(s.Deny), s.Secrets.ExceptFor("*.pem"), s.Secrets.ExceptFor("*.key"), s.Sandbox.Required, s.MCP["docs"].Command)
-	if want := "acceptEdits true Bash(curl:*) [ca.pem] [ca.pem a.pem] true real\n"; got != want {
+	got := fmt.Sprintln(s.Mode, s.Tools["WebFetch"].Disabled, texts(s.Deny), s.Secrets.ExceptFor("*.pem"), s.Secrets.ExceptFor("*.key"), s.Sandbox.Required, s.Sandbox.LandlockOnly, s.MCP["docs"].Command)
+	if want := "acceptEdits true Bash(curl:*) [ca.pem] [ca.pem a.pem] true false real\n"; got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
 }

@@ -46,6 +46,7 @@ func (s *Stack) notice(format string, args ...any) {
 
 // add lays a layer under those already added. Its restrictions always count.
 func (s *Stack) add(parts []*part, mayWiden bool, workspace string) {
+	above := s.Sandbox
 	for _, p := range parts {
 		s.restrict(p)
 		if mayWiden {
@@ -55,6 +56,9 @@ func (s *Stack) add(parts []*part, mayWiden bool, workspace string) {
 			module.RestrictOnly = !mayWiden
 			s.Rego = append(s.Rego, module)
 		}
+	}
+	if above.Required { // what a higher layer requires, a lower one can't weaken
+		s.Sandbox.LandlockOnly = above.LandlockOnly
 	}
 	for _, pattern := range s.Secrets.Also {
 		if _, higher := s.Secrets.exceptFor[pattern]; !higher {

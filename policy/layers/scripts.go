@@ -143,7 +143,7 @@ func (f *scriptFinder) inOperands(runner string, words []string) {
 		case isShell(runner) && afterOption && !strings.HasPrefix(before, "--") && strings.HasSuffix(before, "c"):
 			words[i] = f.inLine(word)
 			return
-		case !isShell(runner) && !among(runner, "timeout xargs") && among(word, "-c -e -m -p --eval"):
+		case isInterpreter(runner) && !isShell(runner) && among(word, "-c -e -m -p --eval"):
 			return // the code is on the line, or is a module that is found by name
 		case assigns:
 			if strings.HasPrefix(option, "-") && looksLikeScript(value) {
@@ -162,8 +162,8 @@ func (f *scriptFinder) inOperands(runner string, words []string) {
 			if !among(before, "-r --require --import --loader --preload --env-file --config --directory --project") {
 				return
 			}
-		case !afterOption:
-			return
+		case !afterOption, !isInterpreter(runner) && !among(before, "--with --from --python --package -p -u -s -I -d -tags"):
+			return // a program that is found by name; the rest is its own
 		}
 	}
 }

@@ -130,7 +130,7 @@ func (b *binder) bindPath(name string) {
 	case info.IsDir():
 		entries, _ := f.ReadDir(maxBoundFiles + 1)
 		for _, entry := range entries {
-			if entry.Name() != "__pycache__" {
+			if !among(entry.Name(), "__pycache__ node_modules .venv") {
 				b.bindPath(path.Join(name, entry.Name()))
 			}
 		}

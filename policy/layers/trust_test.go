@@ -168,6 +168,8 @@ func TestScriptFinder(t *testing.T) {
 		`.venv/bin/python a.py`:                      `'@.venv/bin/python' '@a.py'`,
 		`eslint src/main.js; gofmt -l .`:             "",
 		`npx prettier --write "$f" src/main.js`:      "",
+		`npx -y @scope/server ./src`:                 "",
+		`npx --no-install prettier src/main.js`:      "",
 		`python -m pytest src/main.js`:               "",
 		`go test ./tools/hook; npm run check`:        "",
 		`~/a.sh; "$HOME/b.sh"; /bin/true; ../up.sh`:  "",
