@@ -1,0 +1,249 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-agent/belay/internal/gitinfo"
+)
+
+// ErrNothing means that there is no step to take back.
+var ErrNothing = errors.New("nothing to take back")
+
+// Plan is what an undo would do. Nothing changes until Apply.
+type Plan struct {
+	// Labels name the steps that it takes back, latest first.
+	Labels []string
+	// Conflicts are the files that hold somebody else's work, for the user to decide on.
+	Conflicts []Note
+
+	store   *Store
+	kind    kind
+	steps   []string
+	edits   map[string]*edit
+	repairs []repair
+	// retry is set if the same plan has failed before.
+	retry bool
+	// uncovered and moved are only reported.
+	uncovered []Note
+	moved     []string
+}
+
+// Note is a path and something to know about it.
+type Note struct{ Path, Why string }
+
+// edit is the net change to a path over the steps of a plan.
+type edit struct {
+	change
+	// conflict says why the user must decide, and seen is the file that they decide on.
+	conflict string
+	seen     entry
+}
+
+type repair struct {
+	repo gitinfo.Repo
+	loss gitLoss
+}
+
+// Undo plans to revert the last call that changed something and is not yet undone.
+func (s *Store) Undo() (*Plan, error) { return s.plan(byUndo, byCall, time.Time{}, true) }
+
+// Redo plans to revert the last undo or rewind.
+func (s *Store) Redo() (*Plan, error) { return s.plan(byRedo, byUndo, time.Time{}, true) }
+
+// Rewind plans to revert every call that began at or after since.
+func (s *Store) Rewind(since time.Time) (*Plan, error) { return s.plan(byUndo, byCall, since, false) }
+
+func (s *Store) plan(by, of kind, since time.Time, justOne bool) (*Plan, error) {
+	p, err := s.collect(of, since, justOne)
+	if err != nil {
+		return nil, err
+	}
+	p.kind = by
+	gen, err := s.current()
+	if err != nil {
+		return nil, err
+	}
+	paths := slices.Sorted(maps.Keys(p.edits))
+	_, now, err := s.snapPaths(gen, paths)
+	if err != nil {
+		return nil, err
+	}
+	for i, path := range paths {
+		e := p.edits[path]
+		e.seen = now[i]
+		switch {
+		case e.seen.same(e.from.entry):
+			delete(p.edits, path)
+			continue
+		case !e.seen.same(e.to.entry):
+			e.conflict = "changed since"
+		case !e.seen.covered():
+			e.conflict = fmt.Sprintf("now %s, so what it holds would be lost for good", e.seen.status)
+		}
+		if e.conflict != "" {
+			p.Conflicts = append(p.Conflicts, Note{path, e.conflict})
+		}
+	}
+	return p, nil
+}
+
+// collect sums up the session's steps of one kind, from the latest back.
+func (s *Store) collect(of kind, since time.Time, justOne bool) (*Plan, error) {
+	all, err := s.history()
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{store: s, edits: map[string]*edit{}}
+	session, standing := s.currentSession(), inForce(all)
+	for _, st := range slices.Backward(standing) {
+		if st.Kind != of || session != "" && st.Session != session || st.Began.Before(since) {
+			continue
+		}
+		if err := p.add(st, all, standing); err != nil {
+			return nil, fmt.Errorf("%s: %w", st.Label, err)
+		}
+		if justOne && len(p.Labels) > 0 {
+			break
+		}
+	}
+	if len(p.Labels) == 0 && len(p.moved) == 0 {
+		return nil, ErrNothing
+	}
+	p.retry = slices.ContainsFunc(all, func(st *step) bool { return slices.Equal(st.Tried, p.steps) })
+	return p, nil
+}
+
+func (s *Store) history() ([]*step, error) {
+	gens, _, err := s.generations()
+	if err != nil {
+		return nil, err
+	}
+	var all []*step
+	for _, g := range gens {
+		steps, err := g.steps()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, steps...)
+	}
+	return all, nil
+}
+
+// add takes in a step that came before those already added. One that only moved refs, or only touched
+// ignored files, doesn't count as a call of its own.
+func (p *Plan) add(st *step, all, standing []*step) error {
+	gen, after, err := p.store.endOf(st, all)
+	if err != nil {
+		return err
+	}
+	changes, err1 := changesBetween(st.gen, st.Before, gen, after)
+	loss, err2 := lossBetween(gitOf(st.gen, st.Before), gitOf(gen, after))
+	others, err3 := alongside(st, standing)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
+	}
+	counts := loss.any() || len(st.Reverts) > 0
+	for _, c := range changes {
+		if other := others[c.path]; other == nil || !other.Before.Exact {
+			counts = p.addChange(c, doubt(st, other)) || counts
+		}
+	}
+	if loss.any() {
+		p.repairs = append(p.repairs, repair{p.store.repoOf(st), loss})
+	}
+	if counts {
+		p.Labels = append(p.Labels, st.Label)
+	}
+	p.steps, p.moved = append(p.steps, st.ID), append(p.moved, loss.moved...)
+	return nil
+}
+
+// doubt says why a change that a step saw may not be its own.
+func doubt(st, other *step) string {
+	switch {
+	case st.Ended.IsZero():
+		return "the call was cut short or is still running, so this may be a later change"
+	case other != nil:
+		return "another session's call was running too, and may have made this change"
+	}
+	return ""
+}
+
+// addChange reports whether the change is one that the user would expect undo to deal with.
+func (p *Plan) addChange(c change, conflict string) bool {
+	later := p.edits[c.path]
+	switch {
+	case c.from.status == absent && c.to.status == ignored, c.from.status == watched && c.onlyFolder():
+		return false
+	case !c.from.covered() || c.from.status == absent && !c.to.covered():
+		why := c.from.status
+		if why == absent {
+			why = c.to.status
+		}
+		if note := (Note{c.path, why.String()}); len(p.uncovered) == 0 || p.uncovered[len(p.uncovered)-1] != note {
+			p.uncovered = append(p.uncovered, note)
+		}
+		return why != ignored
+	case later == nil:
+		p.edits[c.path] = &edit{change: c, conflict: conflict}
+	default:
+		if !later.from.same(c.to.entry) {
+			conflict = "changed between two of the calls"
+		}
+		if later.from = c.from; conflict != "" {
+			later.conflict = conflict
+		}
+	}
+	return true
+}
+
+// endOf returns the state after a step. For one that never ended, that is the next one known.
+func (s *Store) endOf(st *step, all []*step) (*generation, snapshot, error) {
+	if !st.Ended.IsZero() {
+		return st.gen, st.After, nil
+	}
+	if !st.Before.Exact {
+		for _, next := range all[slices.Index(all, st)+1:] {
+			if !next.Before.Exact && next.Session == st.Session {
+				return next.gen, next.Before, nil
+			}
+		}
+		now, err := s.snapAll(st.gen, s.repoOf(st), st.Before, true)
+		return st.gen, now, err
+	}
+	entries, err := st.gen.readTree(st.Before.Files)
+	if err != nil {
+		return nil, snapshot{}, err
+	}
+	paths := make([]string, len(entries))
+	for i, e := range entries {
+		paths[i] = e.name
+	}
+	now, _, err := s.snapPaths(st.gen, paths)
+	return st.gen, now, err
+}
+
+// alongside finds the paths that other sessions' calls changed while st ran.
+func alongside(st *step, standing []*step) (map[string]*step, error) {
+	paths := map[string]*step{}
+	for _, other := range standing {
+		overlaps := other.Ended.After(st.Began) && (st.Ended.IsZero() || other.Began.Before(st.Ended))
+		if st.Before.Exact || other.Session == st.Session || !overlaps {
+			continue
+		}
+		changes, err := changesBetween(other.gen, other.Before, other.gen, other.After)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range changes {
+			if paths[c.path] == nil || other.Before.Exact {
+				paths[c.path] = other
+			}
+		}
+	}
+	return paths, nil
+}
