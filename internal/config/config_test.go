@@ -234,3 +234,21 @@ func BenchmarkLoad(b *testing.B) {
 		}
 	}
 }
+
+func TestReportShowsNoSecret(t *testing.T) {
+	isolate(t, "", "settings.json", testenv.Read(t, "testdata", "settings.json"))
+	c := load(t, Flags{})
+	keys := c.Keys()
+	var out strings.Builder
+	if err := c.Report().Print(&out); err != nil || !strings.Contains(out.String(), "models.big.price.output") {
+		t.Fatalf("%v:\n%s", err, &out)
+	}
+	for _, key := range keys {
+		if strings.Contains(out.String(), key) {
+			t.Errorf("%s is shown", key)
+		}
+	}
+	if !slices.Equal(c.Keys(), keys) {
+		t.Error("masking changed the configuration")
+	}
+}
