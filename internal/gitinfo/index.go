@@ -2,7 +2,6 @@ package gitinfo
 
 import (
 	"bufio"
-	"bytes"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
@@ -23,12 +22,23 @@ func Committed(path string) bool {
 		return false
 	}
 	name = filepath.ToSlash(name)
-	for entry := range repo.Index() {
-		if string(entry.Name) >= name {
-			return string(entry.Name) == name && bytes.Equal(entry.ID, repo.blobID(path))
+	for entry, id := range repo.index() {
+		if string(entry) >= name {
+			return string(entry) == name && ID(id) == repo.BlobID(path)
 		}
 	}
 	return false
+}
+
+// Tracked yields the slash-separated names in the index, in order. Each is valid until the next.
+func (r Repo) Tracked() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for name := range r.index() {
+			if !yield(name) {
+				return
+			}
+		}
+	}
 }
 
 func (r Repo) newHash() hash.Hash {
@@ -38,38 +48,33 @@ func (r Repo) newHash() hash.Hash {
 	return sha1.New()
 }
 
-// blobID returns the name that git would give to a file's content, or nil if it can't be read.
-func (r Repo) blobID(path string) []byte {
+// BlobID returns the ID that git would give to a file's content, or "" if it can't be read.
+func (r Repo) BlobID(path string) ID {
 	file, err := openRegular(path)
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return nil
+		return ""
 	}
 	sum := r.newHash()
 	fmt.Fprintf(sum, "blob %d\x00", info.Size())
 	if _, err := io.Copy(sum, file); err != nil {
-		return nil
+		return ""
 	}
-	return sum.Sum(nil)
+	return ID(sum.Sum(nil))
 }
 
-// IndexEntry is a tracked file.
-type IndexEntry struct {
-	Name, ID []byte
-	// Stat is the file as git last saw it, in ten big-endian words: ctime and mtime (seconds and
-	// nanoseconds each), device, inode, mode, owner, group and size.
-	Stat []byte
-}
-
-// Index yields the entries of the index in order of name. Each is valid until the next one. A
-// damaged index ends early.
-func (r Repo) Index() iter.Seq[IndexEntry] {
+// index yields the name and the object of each entry in the index, in order of name. Both are valid
+// until the next one. A damaged index ends early.
+func (r Repo) index() iter.Seq2[[]byte, []byte] {
 	const statSize, extendedFlag = 40, 0x40
-	return func(yield func(IndexEntry) bool) {
+	return func(yield func(name, id []byte) bool) {
+		if r.Root == "" {
+			return
+		}
 		file, err := openRegular(filepath.Join(r.GitDir, "index"))
 		if err != nil {
 			return
@@ -105,7 +110,7 @@ func (r Repo) Index() iter.Seq[IndexEntry] {
 			if header.Version != 4 {
 				_, _ = in.Discard(-(size + len(suffix)) & 7) // a short file fails the next read
 			}
-			if !yield(IndexEntry{Name: name, ID: fixed[statSize : len(fixed)-2], Stat: fixed[:statSize]}) {
+			if !yield(name, fixed[statSize:len(fixed)-2]) {
 				return
 			}
 		}
