@@ -71,6 +71,10 @@ type Verdict struct {
 	Parts []Span `json:"parts,omitempty"`
 	// Suggest is the narrowest set of allow rules that would remove the prompt; empty if none would.
 	Suggest []string `json:"suggest,omitempty"`
+	// Findings is all that the policy noticed, the strictest first.
+	Findings []Finding `json:"-"`
+	// PrivateOK is set when a rule names the very host of the call, so that its address may be private.
+	PrivateOK bool `json:"-"`
 	// Input is the document that Rego judged, kept for the audit log.
 	Input json.RawMessage `json:"-"`
 }
@@ -81,6 +85,15 @@ type Match struct {
 	Decision Decision `json:"decision"`
 	Reason   string   `json:"reason,omitempty"`
 	layers.Origin
+}
+
+// Finding is one thing that a call does, or one rule that it matches, and what follows from that.
+type Finding struct {
+	// Command is an index into the input's commands, or -1 for the call as a whole.
+	Command int
+	// Text says what was found, as a sentence.
+	Text string
+	Match
 }
 
 // Span is a range of bytes in a shell line.

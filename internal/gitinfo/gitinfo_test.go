@@ -92,11 +92,11 @@ func TestCommitted(t *testing.T) {
 			}
 			testenv.Git(t, dir, "update-index", "--index-version", version)
 			var names []string
-			for name := range gitinfo.At(dir).Tracked() {
-				names = append(names, string(name))
+			for entry := range gitinfo.At(dir).Index() {
+				names = append(names, string(entry.Name))
 			}
 			if want := strings.Fields(testenv.Git(t, dir, "ls-files")); !slices.Equal(names, want) {
-				t.Errorf("%s, version %s: Tracked = %q, want %q", format, version, names, want)
+				t.Errorf("%s, version %s: Index = %q, want %q", format, version, names, want)
 			}
 			if !gitinfo.Committed(env) || gitinfo.Committed(filepath.Join(dir, ".env")) {
 				t.Errorf("%s, version %s: only a/.env is committed", format, version)

@@ -22,23 +22,12 @@ func Committed(path string) bool {
 		return false
 	}
 	name = filepath.ToSlash(name)
-	for entry, id := range repo.index() {
-		if string(entry) >= name {
-			return string(entry) == name && ID(id) == repo.BlobID(path)
+	for entry := range repo.Index() {
+		if string(entry.Name) >= name {
+			return string(entry.Name) == name && ID(entry.ID) == repo.BlobID(path)
 		}
 	}
 	return false
-}
-
-// Tracked yields the slash-separated names in the index, in order. Each is valid until the next.
-func (r Repo) Tracked() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for name := range r.index() {
-			if !yield(name) {
-				return
-			}
-		}
-	}
 }
 
 func (r Repo) newHash() hash.Hash {
@@ -67,11 +56,19 @@ func (r Repo) BlobID(path string) ID {
 	return ID(sum.Sum(nil))
 }
 
-// index yields the name and the object of each entry in the index, in order of name. Both are valid
-// until the next one. A damaged index ends early.
-func (r Repo) index() iter.Seq2[[]byte, []byte] {
+// IndexEntry is a tracked file.
+type IndexEntry struct {
+	Name, ID []byte
+	// Stat is the file as git last saw it, in ten big-endian words: ctime and mtime (seconds and
+	// nanoseconds each), device, inode, mode, owner, group and size.
+	Stat []byte
+}
+
+// Index yields the entries of the index in order of name. Each is valid until the next one. A
+// damaged index ends early.
+func (r Repo) Index() iter.Seq[IndexEntry] {
 	const statSize, extendedFlag = 40, 0x40
-	return func(yield func(name, id []byte) bool) {
+	return func(yield func(IndexEntry) bool) {
 		if r.Root == "" {
 			return
 		}
@@ -110,7 +107,7 @@ func (r Repo) index() iter.Seq2[[]byte, []byte] {
 			if header.Version != 4 {
 				_, _ = in.Discard(-(size + len(suffix)) & 7) // a short file fails the next read
 			}
-			if !yield(name, fixed[statSize:len(fixed)-2]) {
+			if !yield(IndexEntry{Name: name, ID: fixed[statSize : len(fixed)-2], Stat: fixed[:statSize]}) {
 				return
 			}
 		}

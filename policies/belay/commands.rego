@@ -1,0 +1,121 @@
+package belay
+
+needs contains {"class": effect, "rule": -1, "command": i, "path": -1, "subject": "", "covered": _effect_covered(i, effect)} if {
+	some i, command in input.commands
+	some effect in command.effects
+}
+
+needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": hit.command, "path": -1, "subject": "", "covered": false} if {
+	some hit in _allow_hits
+}
+
+# Deny and ask rules see each command without its spelling, and each of its wrappers.
+needs contains {"class": hit.class, "rule": hit.rule, "command": i, "path": -1, "subject": "", "covered": false} if {
+	index := data.table.restrict
+	some i, command in input.commands
+	some form in array.concat([command], command.also)
+	some hit in array.concat(_form_hits(index, form), _open_hits(form))
+}
+
+needs contains {"class": class, "rule": -1, "command": -1, "path": -1, "subject": "", "covered": false} if {
+	some class in _line_classes
+}
+
+needs contains {"class": "unsandboxed", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _may_leave} if {
+	input.unsandboxed
+}
+
+_line_classes contains "background" if input.background
+
+_line_classes contains "hidden" if {
+	input.hidden != ""
+	data.table.restricts_bash
+}
+
+_effect_covered(i, effect) if {
+	i in allowed_commands
+} else if {
+	all_allowed
+} else if {
+	effect == "network"
+	hosts_allowed(i)
+} else := false
+
+allowed_commands := {hit.command | some hit in _allow_hits}
+
+# Allow rules see a command as it was written, and only bare `Bash` covers one that has no words.
+_allow_hits := [{"command": i, "entry": entry} |
+	index := data.table.allow
+	some i, command in input.commands
+	line := words_line(command)
+	some word in split(replace(line, ":", "\u0000"), "\u0000")
+	some entry in index[word]
+	regex.match(entry.pattern, line)
+	_applies(entry)
+]
+
+# The first word is empty, which is also the key of the rules that have no whole word.
+words_line(command) := concat("\u0000", array.concat([""], command.words))
+
+_applies(entry) if {
+	entry.tool == "Bash"
+} else if {
+	entry.class == "allow_rule"
+	literal_command
+} else if {
+	entry.class != "allow_rule"
+	input.unsandboxed
+}
+
+_form_hits(index, form) := [entry |
+	words := concat("\u0000", array.flatten([["", form.program], form.operands, form.flags]))
+	some word in split(replace(words, ":", "\u0000"), "\u0000")
+	some entry in index[word]
+	regex.match(entry.pattern, concat("\u0000", array.concat(["", form.program], form[entry.over])))
+	_has_flags(form, entry)
+	_applies(entry)
+]
+
+_has_flags(form, entry) if {
+	every flag in entry.flags {
+		flag in form.flags
+	}
+	entry.flag_count in {-1, count(form.flags)}
+}
+
+# An argument that is unknown until the line runs may turn out to be what a rule names.
+_open_hits(form) := [{"class": "may_match", "rule": entry.rule} |
+	form.open
+	some entry in data.table.programs[form.program]
+	shared := min([form.known, count(entry.operands)])
+	array.slice(entry.operands, 0, shared) == array.slice(form.operands, 0, shared)
+	_applies(entry)
+]
+
+default _may_leave := false
+
+_may_leave if _allow_hits[_].entry.tool == "Unsandboxed"
+
+default literal_command := false
+
+# Only one literal command may leave the sandbox unasked, and only if the agent can't have written
+# any code that it would run.
+literal_command if {
+	input.unsandboxed
+	not input.background
+	[command] := input.commands
+	command.variables == []
+	not command.open
+	not "unknown_args" in command.effects
+	installed(command)
+	not command.runs_hooks
+	every path in input.paths {
+		not path.redirect
+	}
+}
+
+# The program lies outside every folder that a command may write.
+installed(command) if {
+	command.executable != ""
+	not strings.any_prefix_match(command.executable, data.table.writable)
+}

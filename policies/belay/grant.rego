@@ -1,0 +1,112 @@
+package belay
+
+default read_only := false
+
+read_only if {
+	input.tool in {"Bash", "Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "Skill"}
+	_active_commands == set()
+	not input.unsandboxed
+	changed_paths == {}
+}
+
+_active_commands := {i | some i, command in input.commands; command.effects != []}
+
+# The least that the call needs, as kinds of access and their objects. A "command" is the
+# key of a grant under sandbox.commands.
+grant contains {"kind": "workspace", "to": _workspace_access} if input.tool == "Bash"
+
+grant contains {"kind": _path_access(path), "to": path.real} if {
+	some path in input.paths
+	not path.zone in object.get({"Bash": {"workspace", "scratch", "system"}}, input.tool, set())
+	named(path)
+}
+
+grant contains {"kind": "write", "to": path.real} if {
+	some path in changed_paths
+	path.zone == "system"
+}
+
+# Approval lifts what an ask rule, or the rule on secrets, would have the sandbox refuse.
+grant contains {"kind": kind, "to": need.subject} if {
+	some need in needs
+	kind := {"ask_rule": "open", "new_secret": "open", "tracked_protected": "unlock"}[need.class]
+	need.path >= 0
+}
+
+# A build that merely may need a host gets none: the proxy asks when it connects.
+grant contains {"kind": "host", "to": host.name} if {
+	some host in input.hosts
+	_reaches(host.command)
+}
+
+# A private address may be dialled only when a rule names that very host.
+grant contains {"kind": "private", "to": input.hosts[hit.host].name} if {
+	some hit in host_hits
+	hit.entry.exact
+}
+
+grant contains {"kind": "command", "to": lasting.key} if {
+	some lasting in data.table.commands
+	holders := {i |
+		some i, command in input.commands
+		regex.match(lasting.pattern, words_line(command))
+		installed(command)
+	}
+	holders != set()
+	not _overheard(lasting, holders)
+}
+
+_workspace_access := "write" if {
+	_active_commands != set()
+} else := "write" if {
+	changed_paths[_].zone == "workspace"
+} else := "read"
+
+# A folder above the workspace or above a store of secrets is only ever listed.
+_path_access(path) := "list" if {
+	path.access == "list"
+} else := "list" if {
+	path.zone == "outside"
+	holds(path.real, data.table.guarded)
+} else := "write" if {
+	writes[path.access]
+} else := "read"
+
+_reaches(-1)
+
+_reaches(command) if command in allowed_commands
+
+_reaches(command) if "network" in input.commands[command].effects
+
+# Another command on the line could get at what the grant opens.
+_overheard(_, holders) if _active_commands - holders != set()
+
+_overheard(_, holders) if {
+	some path in changed_paths
+	not path.command in holders
+}
+
+_overheard(lasting, holders) if {
+	some i, command in input.commands
+	not i in holders
+	some name in lasting.variables
+	_may_print(command, name)
+}
+
+_overheard(lasting, holders) if {
+	some path in input.paths
+	not path.command in holders
+	path.access != "list"
+	some file in lasting.files
+	_overlap(path.real, file)
+}
+
+_may_print(command, name) if name in command.variables
+
+_may_print(command, name) if contains(command.text, name)
+
+_may_print(command, _) if regex.match(`(?i)\b(env|printenv|environ|set|export|declare|typeset|ps)\b`, command.text)
+
+_overlap(a, b) if holds(a, [b])
+
+_overlap(a, b) if holds(b, [a])

@@ -1,0 +1,24 @@
+package belay
+
+needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": host.command, "path": -1, "subject": host.name, "covered": false} if {
+	some hit in host_hits
+	host := input.hosts[hit.host]
+}
+
+host_hits := [{"host": i, "entry": entry} |
+	some i, host in input.hosts
+	some word in split(concat("", [".", host.name]), ".")
+	some entry in data.table.hosts[word]
+	input.tool in entry.tools
+	entry.port in {0, host.port}
+	regex.match(entry.pattern, host.name)
+]
+
+_allowed_hosts := {hit.host | some hit in host_hits; hit.entry.class == "allow_rule"}
+
+# The command names hosts, and rules allow them all. The hosts of a call that is no line have command -1.
+hosts_allowed(command) if {
+	hosts := {i | some i, host in input.hosts; host.command == command}
+	hosts != set()
+	hosts - _allowed_hosts == set()
+}

@@ -1,0 +1,134 @@
+package belay
+
+_path_classes := {
+	"workspace": {false: "read", true: "edit"},
+	"scratch": {false: "read_system", true: "edit"},
+	"system": {false: "read_system", true: "write_outside"},
+	"outside": {false: "read_outside", true: "write_outside"},
+}
+
+writes := {"list": false, "read": false, "mention": false, "write": true, "delete": true, "expose": true}
+
+# Where a path lies decides its class. Reading the workspace needs nothing.
+needs contains {"class": class, "rule": -1, "command": path.command, "path": i, "subject": path.real, "covered": _covered(i)} if {
+	some i, path in input.paths
+	class := _path_classes[path.zone][writes[path.access]]
+	class != "read"
+	named(path)
+}
+
+needs contains {"class": class, "rule": rule, "command": path.command, "path": i, "subject": name, "covered": _covered(i)} if {
+	some [i, name, found, rule] in path_hits
+	path := input.paths[i]
+	class := _hit_class(found, path)
+}
+
+needs contains {"class": class, "rule": -1, "command": path.command, "path": i, "subject": path.real, "covered": false} if {
+	some i, path in changed_paths
+	some class in _change_classes(path)
+}
+
+changed_paths := {i: path | some i, path in input.paths; writes[path.access]}
+
+# The call names the path itself. An argument that only looks like one, as /api/v1 does, doesn't count.
+named(path) if {
+	path.via == ""
+	true in {path.access != "mention", path.exists, startswith(path.real, input.home)}
+}
+
+# Rules, secrets and protected paths are tried on a path's name and on what it resolves to.
+path_hits := {[i, name, entry.class, entry.rule] |
+	index := data.table.paths
+	some i, path in input.paths
+	some name in {path.name, path.real}
+	some word in split(replace(lower(upper(name)), ".", "/"), "/")
+	some entry in index[word]
+	path.access in entry.access
+	regex.match(entry.pattern, name)
+	not _spared(entry, path, name)
+}
+
+_spared(entry, _, name) if {
+	entry.except != ""
+	regex.match(entry.except, name)
+}
+
+_spared(entry, path, _) if {
+	entry.files_only
+	path.dir
+}
+
+_spared(entry, path, _) if {
+	entry.named_only
+	path.via != ""
+}
+
+_spared(entry, path, _) if {
+	entry.class == "env_file"
+	path.committed
+}
+
+_hit_class(class, path) := "new_secret" if {
+	class == "env_file"
+	path.access == "write"
+	not path.exists
+} else := "tracked_protected" if {
+	class == "protected"
+	path.via == "git"
+} else := class
+
+_change_classes(path) := {class |
+	some class, applies in {
+		"protected": [path.own, path.via == "git"] == [true, false],
+		"tracked_protected": [path.own, path.via == "git"] == [true, true],
+		"unsearched": path.unsearched,
+		"deletes_root": _deletes_root(path),
+		"exposes_system": [path.access, path.recursive, path.real] == ["expose", true, "/"],
+	}
+	applies
+}
+
+default _deletes_root(_) := false
+
+_deletes_root(path) if {
+	path.access == "delete"
+	path.dir
+	holds(path.real, [input.workspace, input.home])
+}
+
+_deletes_root(path) if {
+	path.access == "delete"
+	path.zone != "workspace"
+	lower(path.real) in _top_folders
+}
+
+# Folders that may be written in, but never deleted whole.
+_top_folders := {
+	"/applications", "/home", "/media", "/mnt", "/opt", "/private", "/private/tmp", "/private/var",
+	"/root", "/snap", "/srv", "/tmp", "/users", "/var", "/var/tmp", "/volumes",
+}
+
+# The folder is one of the paths, or lies above one.
+holds(folder, paths) if {
+	strings.any_prefix_match([_as_folder(path) | some path in paths], _as_folder(folder))
+}
+
+_as_folder(path) := concat("", [trim_right(folded, "/"), "/"]) if {
+	folded := {false: path, true: lower(path)}[data.table.folds_case]
+}
+
+_allowed_names := {[i, name] | some [i, name, "allow_rule", _] in path_hits}
+
+# A path rule must cover both names. A Bash rule covers what its command does in the workspace, but
+# no redirect.
+_covered(i) if {
+	all_allowed
+} else if {
+	[i, input.paths[i].name] in _allowed_names
+	[i, input.paths[i].real] in _allowed_names
+} else if {
+	path := input.paths[i]
+	path.zone == "workspace"
+	not path.redirect
+	path.command in allowed_commands
+} else := false

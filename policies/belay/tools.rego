@@ -1,0 +1,57 @@
+package belay
+
+# The class of a call as a whole. Its commands, paths and hosts are judged besides.
+_tool_classes := {
+	"Bash": "harmless",
+	"BashOutput": "harmless",
+	"Read": "harmless",
+	"Glob": "harmless",
+	"Grep": "harmless",
+	"LS": "harmless",
+	"Write": "harmless",
+	"Edit": "harmless",
+	"MultiEdit": "harmless",
+	"NotebookEdit": "harmless",
+	"Task": "harmless",
+	"Skill": "harmless",
+	"TodoWrite": "harmless",
+	"ExitPlanMode": "harmless",
+	"Context": "harmless",
+	"WebFetch": "web",
+	"WebSearch": "web",
+	"Network": "network",
+}
+
+_tool_class := "invalid" if {
+	input.problem != ""
+} else := "disabled_mode" if {
+	input.mode in data.table.disabled_modes
+} else := "mcp" if {
+	startswith(input.tool, "mcp__")
+} else := object.get(_tool_classes, input.tool, "invalid")
+
+needs contains {"class": _tool_class, "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _tool_covered}
+
+needs contains {"class": entry.class, "rule": entry.rule, "command": -1, "path": -1, "subject": "", "covered": false} if {
+	some entry in _tool_hits
+}
+
+_tool_hits := [entry |
+	index := data.table.tools
+	some word in split(concat("", ["__", input.tool]), "__")
+	some entry in index[word]
+	regex.match(entry.pattern, concat("\u0000", [input.tool, input.subject]))
+]
+
+default _tool_covered := false
+
+_tool_covered if all_allowed
+
+_tool_covered if hosts_allowed(-1)
+
+default all_allowed := false
+
+# A rule for the whole tool covers all that the call does, short of leaving the sandbox.
+all_allowed if _tool_hits[_].class == "allow_rule"
+
+all_allowed if custom_allowed

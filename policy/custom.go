@@ -1,0 +1,218 @@
+package policy
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/belay-agent/belay/policies"
+	"github.com/belay-agent/belay/policy/layers"
+)
+
+// Custom modules are moved to data.layers.<scope>, and so is every reference that they make to
+// data. Those of one layer can therefore neither see nor redefine another's, or belay's own.
+const (
+	scopesRoot    = "layers"
+	customPackage = "data.belay.custom"
+	// saidRule is added to each module: a copy of its deny, ask and allow rules that also gives their place.
+	saidRule = "belay_said"
+)
+
+// said is one message of a custom rule.
+type said struct {
+	Decision Decision `json:"decision"`
+	Message  string   `json:"message"`
+	layers.Origin
+}
+
+// compileCustom returns nil if there are no modules.
+func compileCustom(written []layers.Module) (*program, error) {
+	if len(written) == 0 {
+		return nil, nil
+	}
+	modules, err := scopeModules(written)
+	if err != nil {
+		return nil, err
+	}
+	compiler, err := NewCompiler()
+	if err != nil {
+		return nil, err
+	}
+	p, err := compile(compiler, modules, "data.custom.said")
+	if err == nil {
+		err = checkReferences(compiler)
+	}
+	return p, unscoped(err)
+}
+
+// NewCompiler returns a compiler for custom Rego: it offers only the allowed builtins, and checks the
+// input against its schema, since a misspelt field would be undefined and drop its rule.
+func NewCompiler() (*ast.Compiler, error) {
+	var schema map[string]any
+	if err := json.Unmarshal([]byte(policies.InputSchema), &schema); err != nil {
+		return nil, err
+	}
+	schemas := ast.NewSchemaSet()
+	schemas.Put(ast.SchemaRootRef, schema)
+	capabilities := ast.CapabilitiesForThisVersion()
+	capabilities.AllowNet = []string{}
+	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(b *ast.Builtin) bool { return !offered(b) })
+	return ast.NewCompiler().WithSchemas(schemas).WithCapabilities(capabilities), nil
+}
+
+// offered leaves out whatever reads the clock, the network or the environment, and what can turn a
+// small argument into much work, such as bits.lsh, numbers.range and strings.render_template.
+func offered(b *ast.Builtin) bool {
+	const (
+		families = "array base64 base64url glob hex object regex semver urlquery"
+		names    = `abs ceil concat contains count endswith floor format_int indexof indexof_n intersection is_array
+			is_boolean is_null is_number is_object is_set is_string lower max min print replace round sort split sprintf
+			startswith substring sum to_number trim trim_left trim_prefix trim_right trim_space trim_suffix type_name
+			union upper walk json.filter json.is_valid json.marshal json.unmarshal net.cidr_contains net.cidr_intersects
+			net.cidr_is_valid strings.any_prefix_match strings.any_suffix_match strings.count strings.reverse
+			crypto.sha256 internal.member_2 internal.member_3 internal.print internal.template_string internal.test_case`
+	)
+	family, _, _ := strings.Cut(b.Name, ".")
+	listed := slices.Contains(strings.Fields(families), family) || slices.Contains(strings.Fields(names), b.Name)
+	return !b.Nondeterministic && (b.Infix != "" || listed)
+}
+
+// scopeModules parses the modules, keeps their layers apart, and adds data.custom.said, which lists
+// what all of them say.
+func scopeModules(written []layers.Module) (map[string]*ast.Module, error) {
+	modules := map[string]*ast.Module{}
+	gather := map[string]string{}
+	for i, w := range written {
+		scope, decisions := "layer_"+string(w.Layer), `{"deny", "ask", "allow"}`
+		if w.RestrictOnly {
+			scope, decisions = scope+"_restricted", `{"deny", "ask"}`
+		}
+		module, err := ast.ParseModule(w.File, w.Source)
+		if err != nil {
+			return nil, err
+		}
+		speaks, err := addSaid(module, w.Origin)
+		if err != nil {
+			return nil, err
+		}
+		if speaks {
+			gather[scope] = fmt.Sprintf(`_said contains object.union(one, {"layer": %q, "message": sprintf("%%v", [one.message])}) if {
+				some one in data.%s.%s.belay.custom.%s
+				one.decision in %s
+			}`, w.Layer, scopesRoot, scope, saidRule, decisions)
+		}
+		modules[fmt.Sprintf("%s/%s/%d.rego", scopesRoot, scope, i)] = moveTo(scope, module)
+	}
+	source := "package custom\n\nsaid := []"
+	if len(gather) > 0 {
+		source = "package custom\n\nsaid := sort(_said)\n\n" + strings.Join(slices.Sorted(maps.Values(gather)), "\n\n")
+	}
+	gathered, err := ast.ParseModule("custom.rego", source)
+	modules["custom.rego"] = gathered
+	return modules, err
+}
+
+// addSaid checks a module's package and the form of its deny, ask and allow rules, and adds their
+// copies. It reports whether there were any.
+func addSaid(module *ast.Module, origin layers.Origin) (bool, error) {
+	at := func(where *ast.Location, format string, args ...any) error {
+		origin.Line = where.Row
+		return located(origin, fmt.Errorf(format, args...))
+	}
+	path := module.Package.Path
+	custom := path.String() == customPackage
+	if !custom && path[1].Equal(ast.StringTerm("belay")) && !strings.HasPrefix(path.String(), customPackage+".") {
+		return false, at(module.Package.Location, "%s is reserved; write package belay.custom", module.Package)
+	}
+	written := len(module.Rules)
+	for _, rule := range module.Rules[:written] {
+		name := rule.Head.Ref()[0].String()
+		switch {
+		case !slices.Contains([]Decision{Deny, Ask, Allow}, Decision(name)):
+			continue
+		case !custom:
+			return false, at(rule.Location, "%s would never apply in %s; write package belay.custom", name, module.Package)
+		case rule.Head.RuleKind() != ast.MultiValue || len(rule.Head.Ref()) > 1:
+			return false, at(rule.Location, `%[1]s must be a set of messages; write %[1]s contains "why" if { … }`, name)
+		}
+		copied := rule.Copy()
+		copied.Module, copied.Head.Name = module, saidRule
+		copied.Head.SetRef(ast.Ref{ast.VarTerm(saidRule).SetLocation(rule.Location)})
+		copied.Head.Key = ast.ObjectTerm(
+			ast.Item(ast.StringTerm("decision"), ast.StringTerm(name)),
+			ast.Item(ast.StringTerm("message"), copied.Head.Key),
+			ast.Item(ast.StringTerm("file"), ast.StringTerm(origin.File)),
+			ast.Item(ast.StringTerm("line"), ast.IntNumberTerm(rule.Location.Row)),
+		).SetLocation(rule.Location)
+		module.Rules = append(module.Rules, copied)
+	}
+	return len(module.Rules) > written, nil
+}
+
+func moveTo(scope string, module *ast.Module) *ast.Module {
+	root := ast.Ref{ast.DefaultRootDocument, ast.StringTerm(scopesRoot), ast.StringTerm(scope)}
+	module.Package.Path = root.Concat(module.Package.Path[1:])
+	// Terms are gathered first, so that the walk doesn't meet what it has rewritten.
+	terms := map[*ast.Term]bool{}
+	visit := func(term *ast.Term) bool {
+		if ref, ok := term.Value.(ast.Ref); ok && ref[0].Equal(ast.DefaultRootDocument) {
+			terms[term] = true
+		}
+		return false
+	}
+	for _, imported := range module.Imports {
+		visit(imported.Path)
+	}
+	for _, rule := range module.Rules {
+		ast.WalkTerms(rule, visit)
+	}
+	for term := range terms {
+		term.Value = root.Concat(term.Value.(ast.Ref)[1:])
+	}
+	return module
+}
+
+// checkReferences refuses a reference to data that no rule of the same layer defines. It would be
+// undefined, and drop its rule without a word.
+func checkReferences(compiler *ast.Compiler) error {
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(compiler.Modules)) {
+		module := compiler.Modules[name]
+		if name == "custom.rego" {
+			continue
+		}
+		scope := module.Package.Path[:3]
+		for _, rule := range module.Rules {
+			ast.WalkRefs(rule, func(ref ast.Ref) bool {
+				if ref[0].Equal(ast.DefaultRootDocument) &&
+					(!ref.HasPrefix(scope) || len(compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) == 0) {
+					problems = append(problems, fmt.Errorf("%s:%d: no module of this layer defines %s", rule.Location.File, rule.Location.Row, ref))
+				}
+				return false
+			})
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// unscoped words an error in the names that the modules' author wrote, and says each thing once.
+func unscoped(err error) error {
+	if err == nil {
+		return nil
+	}
+	messages := strings.Split(err.Error(), "\n")
+	if list, ok := errors.AsType[ast.Errors](err); ok {
+		messages = nil
+		for _, one := range list {
+			messages = append(messages, one.Error())
+		}
+	}
+	scope := regexp.MustCompile(`data\.` + scopesRoot + `\.layer_\w*`)
+	return errors.New(scope.ReplaceAllString(strings.Join(union(messages), "\n"), "data"))
+}
