@@ -39,6 +39,8 @@ type (
 		Message providers.Message
 		Model   string
 		Usage   providers.Usage
+		// Cut is set when the reply reached its length limit, so that the next may go on from it.
+		Cut     bool
 		Elapsed time.Duration
 	}
 	// Call is a tool call that has been judged. A CallDone always follows.
@@ -55,6 +57,8 @@ type (
 		Result  providers.ToolResult
 		// Denied is set when the call never ran; Unanswered, when that is because nobody could be asked.
 		Denied, Unanswered bool
+		// Hosts lists the connections that the policy or the user refused while the call ran.
+		Hosts []HostDenial
 		// Diff is the unified diff of a file tool's change.
 		Diff    string
 		Elapsed time.Duration
@@ -73,6 +77,13 @@ type (
 	// Done ends the work on a prompt.
 	Done struct{ Err error }
 )
+
+// HostDenial is a connection that was refused.
+type HostDenial struct {
+	Host       string
+	Verdict    policy.Verdict
+	Unanswered bool
+}
 
 func (Prompt) body()   {}
 func (Activity) body() {}

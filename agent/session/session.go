@@ -59,7 +59,7 @@ func (s *Session) Append(e Entry) (int, error) {
 }
 
 func (s *Session) add(e Entry, parent int) error {
-	e.ID, e.Parent, e.Time = len(s.entries)+1, parent, time.Now().UTC().Truncate(time.Millisecond)
+	e.ID, e.Parent, e.Time = len(s.entries)+1, parent, time.Now().UTC()
 	if s.file != nil {
 		if err := s.file.write(&e); err != nil {
 			return fmt.Errorf("can't save the session: %w; free some space, or set sessionsDir to a writable folder", err)

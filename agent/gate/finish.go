@@ -1,0 +1,163 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-agent/belay/agent/event"
+	"github.com/belay-agent/belay/agent/hooks"
+	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/audit"
+	"github.com/belay-agent/belay/policy/call"
+	"github.com/belay-agent/belay/providers"
+	"github.com/belay-agent/belay/sandbox"
+)
+
+// finish runs a prepared call, unless it was stopped, and makes its result.
+func (g *Gate) finish(ctx context.Context, p *prepared) Done {
+	started := time.Now()
+	done := Done{CallDone: event.CallDone{Call: p.shown(), Result: providers.ToolResult{Text: p.stopped, IsError: true}}}
+	if p.stopped == "" {
+		a := p.attempt(ctx)
+		for tries := 0; tries < maxRetries && p.offerRetry(ctx, a); tries++ {
+			a = p.attempt(ctx)
+		}
+		done.Result, done.Diff, done.Changed = p.result(ctx, a), g.Redact(a.Diff), a.changed
+		p.afterHooks(ctx, done.Result)
+	}
+	done.Result.CallID = p.Call.ID
+	done.Result.Text = g.Redact(paragraphs(append([]string{done.Result.Text}, p.notes...)...))
+	done.Verdict, done.Denied, done.Unanswered, done.Fatal = p.shownVerdict(), p.denied, p.unanswered, p.fatal
+	done.Elapsed = time.Since(started)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	done.Hosts = slices.Clone(p.hosts)
+	return done
+}
+
+// attempt is one run of a call.
+type attempt struct {
+	Output
+	err     error
+	changed []string
+}
+
+func (p *prepared) attempt(ctx context.Context) attempt {
+	g, started := p.gate, time.Now()
+	g.learnGranted(p.verdict.Grant)
+	var a attempt
+	if p.Call.Tool == "WebFetch" || p.Call.Tool == "WebSearch" || call.IsMCP(p.Call.Tool) {
+		a.err = p.caller.Taint()
+	}
+	if a.err == nil {
+		a.changed, a.err = p.checkpointed(func() (err error) {
+			use := p.use()
+			output := g.Redactor.Writer(liveOutput{p})
+			defer output.Close()
+			use.env.Output = output
+			a.Output, err = p.tool.Run(ctx, use)
+			return err
+		})
+	}
+	g.LearnSecrets()
+	for _, warning := range a.Process.Warnings {
+		p.warn(warning)
+	}
+	if err := g.Log.Outcome(audit.Outcome{
+		ID: p.Call.ID, Exit: a.Process.Code, Failed: a.err != nil, Duration: time.Since(started),
+		Hosts: a.Process.Hosts, Refusals: a.Process.Refusals, Changed: a.changed,
+	}); err != nil {
+		p.fatal = fmt.Errorf("the audit log can't be written, so no more calls can run: %w", err)
+	}
+	// With a person there, the model can still read and explain; without, the run can't do its job.
+	if errors.Is(a.err, sandbox.ErrUnavailable) && g.Asker() == nil {
+		p.fatal = a.err
+	}
+	return a
+}
+
+type liveOutput struct{ p *prepared }
+
+func (o liveOutput) Write(chunk []byte) (int, error) {
+	o.p.caller.Emit(event.Output{CallID: o.p.Call.ID, Delta: string(chunk)})
+	return len(chunk), nil
+}
+
+func (p *prepared) warn(text string) {
+	p.caller.Emit(event.Notice{Text: p.gate.Redact(text), Warning: true})
+}
+
+func (p *prepared) result(ctx context.Context, a attempt) providers.ToolResult {
+	text := a.Text
+	switch {
+	case a.err != nil && errors.Is(context.Cause(ctx), context.Canceled):
+		text = paragraphs(text, "The user interrupted this call.")
+	case a.err != nil && ctx.Err() != nil:
+		text = paragraphs(text, "Ended early: "+context.Cause(ctx).Error())
+	case a.err != nil:
+		text = paragraphs(text, a.err.Error())
+	}
+	text = paragraphs(text, p.explain(a.Process.Refusals))
+	if p.verdict.Level == policy.Dangerous {
+		text = paragraphs(text, "The policy rates this call as dangerous: "+p.verdict.Reason)
+	}
+	return providers.ToolResult{Text: text, Images: a.Images, IsError: a.err != nil}
+}
+
+func (p *prepared) afterHooks(ctx context.Context, result providers.ToolResult) {
+	if ctx.Err() != nil || !p.gate.hooks.Has(hooks.PostToolUse) {
+		return
+	}
+	hook := p.gate.Fire(ctx, p.caller, hooks.Input{
+		Event: hooks.PostToolUse, Tool: p.Call.Tool, ToolInput: p.Call.Input, ToolUseID: p.Call.ID,
+		ToolResponse: &hooks.Response{Content: p.gate.Redact(result.Text), IsError: result.IsError},
+	})
+	if hook.Block {
+		p.notes = append(p.notes, "The call ran, but a PostToolUse hook objects: "+hook.Reason)
+	}
+	p.notes = append(p.notes, hook.Context...)
+}
+
+// paragraphs joins the texts that are not empty.
+func paragraphs(texts ...string) string {
+	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+	for i := range len(texts) - 1 {
+		texts[i] = strings.TrimRight(texts[i], "\n")
+	}
+	return strings.Join(texts, "\n\n")
+}
+
+// checkpointed runs a call so that it can be undone, and lists what it changed.
+func (p *prepared) checkpointed(run func() error) ([]string, error) {
+	if p.verdict.ReadOnly || p.tool.Delegates || p.tool.Serial {
+		return nil, run()
+	}
+	var exact []string
+	if p.tool.preview != nil {
+		path := p.Call.Subject()
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(p.Dir, path)
+		}
+		exact = append(exact, path)
+	}
+	pending, err := p.gate.Checkpoints.Before(p.Call.Tool+" "+p.shown().Subject(), exact...)
+	if err != nil {
+		p.warn("This call can't be undone: " + err.Error())
+		return nil, run()
+	}
+	runErr := run()
+	changes, err := pending.After()
+	if err != nil {
+		p.warn("This call can't be undone: " + err.Error())
+	}
+	// A file tool's change to one of these was shown, or allowed by name.
+	if len(changes.Watched) > 0 && exact == nil {
+		p.warn("This command changed what later runs outside the sandbox; look before you use it: " + strings.Join(changes.Watched, ", "))
+	}
+	return changes.Paths, runErr
+}

@@ -1,0 +1,145 @@
+// Package gate is the one way in for every tool call, built-in, MCP or a sub-agent's:
+//
+//	validate → PreToolUse hooks → policy → ask the user → audit record → run under the grant → redact
+//
+// An error at any step denies.
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/belay-agent/belay/agent/checkpoint"
+	"github.com/belay-agent/belay/agent/event"
+	"github.com/belay-agent/belay/agent/hooks"
+	"github.com/belay-agent/belay/agent/tools"
+	"github.com/belay-agent/belay/internal/redact"
+	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/audit"
+	"github.com/belay-agent/belay/policy/layers"
+	"github.com/belay-agent/belay/providers"
+	"github.com/belay-agent/belay/sandbox"
+)
+
+// Options are the parts that a Gate puts in order.
+type Options struct {
+	Workspace, Home string
+	Mode            policy.Mode
+	Stack           *layers.Stack
+	Layers          layers.Options
+	Policy          *policy.Engine
+	Box             *sandbox.Box
+	Log             *audit.Log
+	Redactor        *redact.Redactor
+	Checkpoints     *checkpoint.Store
+	Services        Services
+	ModeChanged     func(policy.Mode)
+	// Outside lists the tools of MCP servers. It may wait for servers that are starting.
+	Outside func(ctx context.Context) []Tool
+}
+
+// Services are what the built-in tools need from the model and the settings.
+type Services struct {
+	Images               func() bool
+	Digest               func(ctx context.Context, system, prompt string) (string, error)
+	BraveKey, SearxngURL string
+	// Search is the provider's own, which the current model has if Searches says so.
+	Search   func(ctx context.Context, query string) (string, error)
+	Searches func() bool
+}
+
+// Gate judges and runs calls. It is safe for concurrent use.
+type Gate struct {
+	Options
+	set     *tools.Set
+	hooks   *hooks.Runner
+	secrets secrets
+	asking  chan struct{} // holds a token while a question is open
+	// life ends at Close, and with it the hooks that nobody waits for.
+	life      context.Context
+	end       context.CancelFunc
+	notifying sync.WaitGroup
+
+	mu    sync.Mutex
+	asker event.Asker
+	mode  policy.Mode
+}
+
+// New makes a Gate.
+func New(o Options) (*Gate, error) {
+	g := &Gate{Options: o, asking: make(chan struct{}, 1), mode: o.Mode}
+	var err error
+	g.hooks, err = hooks.New(hooks.Options{
+		Hooks: o.Stack.Hooks, Workspace: o.Workspace, Box: o.Box, Record: g.recordHook,
+		Grant: func() sandbox.Grant { return o.Policy.BaseGrant(true) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	g.life, g.end = context.WithCancel(context.Background())
+	s := o.Services
+	g.set = tools.New(tools.Options{
+		Box: o.Box, Images: s.Images, Digest: s.Digest, BraveKey: s.BraveKey, SearxngURL: s.SearxngURL, NativeSearch: s.Search,
+		Redact: g.Redact, Redacted: redact.HasMark,
+	})
+	return g, nil
+}
+
+// Close ends the background commands.
+func (g *Gate) Close() {
+	g.end()
+	g.notifying.Wait()
+	g.set.Close()
+}
+
+// Tool is a tool that is not built in: the agent's own, or an MCP server's.
+type Tool struct {
+	Spec providers.Tool
+	Run  func(ctx context.Context, use Use) (Output, error)
+	// Serial tools never run beside another call. One that Delegates changes nothing itself, since
+	// its sub-agent's calls pass the gate in turn, and runs beside its like.
+	Serial, Delegates bool
+
+	preview func(use Use) (string, error)
+}
+
+// Output is what a tool produced.
+type Output = tools.Result
+
+// tools lists all that exist for c, offered or not.
+func (g *Gate) tools(ctx context.Context, c *Caller) []Tool {
+	var all []Tool
+	for _, builtin := range g.set.All() {
+		tool := Tool{Spec: builtin.Spec(), Run: func(ctx context.Context, use Use) (Output, error) {
+			return builtin.Run(ctx, use.env, use.Call)
+		}}
+		if s := g.Services; tool.Spec.Name == "WebSearch" && s.BraveKey == "" && s.SearxngURL == "" && !s.Searches() {
+			continue
+		}
+		if previewer, ok := builtin.(tools.Previewer); ok {
+			tool.preview = func(use Use) (string, error) { return previewer.Preview(use.env, use.Call) }
+		}
+		all = append(all, tool)
+	}
+	return append(append(all, c.Tools...), g.Outside(ctx)...)
+}
+
+// Specs describes the tools that c is offered now.
+func (g *Gate) Specs(ctx context.Context, c *Caller) []providers.Tool {
+	var specs []providers.Tool
+	mode := g.Mode()
+	for _, tool := range g.tools(ctx, c) {
+		name := tool.Spec.Name
+		if g.Policy.Offered(name, mode) && c.may(name) && (name != "ExitPlanMode" || mode == policy.Plan) {
+			specs = append(specs, tool.Spec)
+		}
+	}
+	return specs
+}
+
+// Redact replaces the secrets in text with marks.
+func (g *Gate) Redact(text string) string { return g.Redactor.String(text) }
+
+// RedactJSON is Redact for the strings in a JSON document.
+func (g *Gate) RedactJSON(doc json.RawMessage) json.RawMessage { return g.Redactor.JSON(doc) }

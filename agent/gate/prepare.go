@@ -1,0 +1,244 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay-agent/belay/agent/event"
+	"github.com/belay-agent/belay/agent/hooks"
+	"github.com/belay-agent/belay/agent/tools"
+	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/audit"
+	"github.com/belay-agent/belay/policy/call"
+	"github.com/belay-agent/belay/policy/layers"
+	"github.com/belay-agent/belay/providers"
+)
+
+// prepared is a call that has been decided and logged. Only prepare makes one, and only one of
+// these can be run.
+type prepared struct {
+	gate   *Gate
+	caller *Caller
+	policy.Request
+	tool Tool
+	// verdict is the policy's, made stricter by a hook or by the caller's narrowing.
+	verdict policy.Verdict
+	record  audit.Decision
+	// notes are for the model, after the result.
+	notes []string
+
+	// stopped is the result of a call that won't run, and empty for one that will.
+	stopped            string
+	denied, unanswered bool
+	fatal              error
+
+	mu    sync.Mutex
+	hosts []event.HostDenial
+}
+
+func (g *Gate) prepare(ctx context.Context, c *Caller, tc providers.ToolCall, available []Tool) *prepared {
+	p := &prepared{gate: g, caller: c}
+	p.Request = policy.Request{Mode: g.Mode(), Dir: c.Dir(), Agent: c.Agent, Tainted: c.Tainted()}
+	if i := slices.IndexFunc(available, func(t Tool) bool { return t.Spec.Name == tc.Name }); i >= 0 {
+		p.tool = available[i]
+	}
+	p.decide(ctx, tc)
+	c.Emit(event.Call{Call: p.shown(), Verdict: p.shownVerdict()})
+	if p.stopped == "" && p.verdict.Decision == policy.Ask {
+		p.approve(ctx)
+	}
+	if p.stopped == "" && ctx.Err() != nil {
+		p.stopped = notRun(ctx)
+	}
+	p.record.Runs = p.stopped == ""
+	if err := g.Log.Decision(p.record); err != nil {
+		p.fatal = fmt.Errorf("the audit log can't be written, so no call can run: %w", err)
+		p.stopped, p.denied = "Denied: "+p.fatal.Error(), true
+	}
+	return p
+}
+
+func (p *prepared) decide(ctx context.Context, tc providers.ToolCall) {
+	var err error
+	if p.Call, err = call.Decode(tc.ID, tc.Name, tc.Input); tc.Broken != "" {
+		err = errors.New(tc.Broken)
+	}
+	switch {
+	case ctx.Err() != nil:
+		p.skip("interrupted", notRun(ctx))
+		return
+	case err != nil:
+		p.skip("invalid arguments", fmt.Sprintf("Invalid call: %v. Nothing was run.", err))
+		return
+	}
+	hook := p.gate.Fire(ctx, p.caller, hooks.Input{Event: hooks.PreToolUse, Tool: tc.Name, ToolInput: tc.Input, ToolUseID: tc.ID})
+	p.notes = hook.Context
+	if hook.Input != nil && !hook.Block {
+		if p.Call, err = call.Decode(tc.ID, tc.Name, hook.Input); err != nil {
+			hook.Block, hook.Reason = true, "its updatedInput is not valid: "+err.Error()
+		}
+		p.notes = append(p.notes, "A hook changed this call's input to "+string(hook.Input))
+	}
+	if err == nil {
+		tools.Respell(p.Dir, p.Call)
+		p.verdict = p.gate.Policy.Judge(ctx, p.Request)
+	}
+	p.record = p.gate.record(p.Request, p.verdict)
+	if ctx.Err() != nil {
+		p.skip("interrupted", notRun(ctx))
+		return
+	}
+
+	switch passes := p.verdict.Decision == policy.Allow || p.verdict.Decision == policy.Ask; {
+	case hook.Block && (passes || err != nil):
+		p.tighten(policy.Deny, "PreToolUse hook", hook.Reason, hook.Hook.Origin)
+		p.record.Approver = audit.ByHook
+	case !passes:
+	case p.tool.Run == nil || !p.caller.may(tc.Name):
+		p.tighten(policy.Deny, "tool not offered", tc.Name+" is not among the tools that you have now.", layers.Origin{})
+	case hook.Ask:
+		p.tighten(policy.Ask, "PreToolUse hook", hook.Reason, hook.Hook.Origin)
+		return
+	default:
+		return
+	}
+	p.stopped, p.denied = denial(p.verdict), true
+}
+
+// skip ends a call that never reached the policy.
+func (p *prepared) skip(rule, result string) {
+	p.verdict = policy.Verdict{Decision: policy.Deny, Level: policy.Blocked, Reason: result, Rules: []policy.Match{{Rule: rule, Decision: policy.Deny}}}
+	p.record, p.stopped = p.gate.record(p.Request, p.verdict), result
+}
+
+// tighten overrules the policy. No rule could lift what it decides, so none is suggested.
+func (p *prepared) tighten(decision policy.Decision, rule, reason string, origin layers.Origin) {
+	v := &p.verdict
+	v.Rules = append([]policy.Match{{Rule: rule, Decision: decision, Reason: reason, Origin: origin}}, v.Rules...)
+	v.Decision, v.Reason, v.Suggest = decision, reason, nil
+	if decision == policy.Deny {
+		v.Level = policy.Blocked
+	}
+	p.record.Note = rule + ": " + reason
+}
+
+func (p *prepared) approve(ctx context.Context) {
+	q := event.Question{
+		Title: title(p.Call), Body: p.Call.Subject(), Why: p.verdict.Reason, Level: p.verdict.Level,
+		Grant: p.verdict.Grant, Remember: p.verdict.Suggest,
+	}
+	if _, ok := p.Call.Args.(*call.Bash); ok {
+		q.Syntax, q.Marks = event.Shell, p.verdict.Parts
+	}
+	if p.tool.preview != nil && p.gate.Asker() != nil {
+		diff, err := p.tool.preview(p.use())
+		if err != nil {
+			p.stopped = err.Error() // there is nothing to approve
+			return
+		}
+		q.Body, q.Syntax = diff, event.Diff
+	}
+	answer := p.ask(ctx, q)
+	p.record.Approver, p.record.Remembered = answer.approver, p.remember(answer, q.Remember)
+	if err := answer.refusal(); err != nil {
+		p.record.Note = answer.Message
+		p.denied, p.unanswered = ctx.Err() == nil, errors.Is(err, ErrUnanswered)
+		switch {
+		case p.unanswered:
+			p.stopped = unanswered(p.verdict)
+		case p.denied:
+			p.stopped = fmt.Sprintf("Denied: %v. Don't try it another way; do as they say, or ask them.", err)
+		}
+	}
+}
+
+// record begins the audit record of a verdict.
+func (g *Gate) record(req policy.Request, v policy.Verdict) audit.Decision {
+	d := audit.Decision{Call: req.Call, Verdict: v, Mode: req.Mode, Agent: req.Agent, Policy: g.Policy.Hash(), Sandbox: g.Box.Level().Name}
+	if v.Grant.Unsandboxed {
+		d.Sandbox = "unsandboxed"
+	}
+	return d
+}
+
+// Use is what a tool is given for one call.
+type Use struct {
+	Call call.Call
+	env  tools.Env
+	p    *prepared
+}
+
+func (p *prepared) use() Use {
+	return Use{Call: p.Call, p: p, env: tools.Env{
+		Dir: p.Dir, Grant: p.verdict.Grant, State: p.caller.state, Reach: p.reach, Timeout: p.gate.Stack.Tools[p.Call.Tool].Timeout,
+	}}
+}
+
+// shown is the call as front ends may show it.
+func (p *prepared) shown() call.Call {
+	input := p.gate.RedactJSON(p.Call.Input)
+	if string(input) == string(p.Call.Input) {
+		return p.Call
+	}
+	c, _ := call.Decode(p.Call.ID, p.Call.Tool, input) // an invalid call is shown as it came
+	return c
+}
+
+func (p *prepared) shownVerdict() policy.Verdict {
+	v := p.verdict
+	v.Reason, v.Suggest = p.gate.Redact(v.Reason), slices.DeleteFunc(slices.Clone(v.Suggest), p.gate.holdsSecret)
+	return v
+}
+
+func (g *Gate) holdsSecret(text string) bool { return g.Redact(text) != text }
+
+func title(c call.Call) string {
+	switch args := c.Args.(type) {
+	case *call.Bash:
+		if args.Unsandboxed {
+			return "Run this command outside the sandbox?"
+		}
+		return "Run this command?"
+	case *call.Write, *call.Edit, *call.MultiEdit, *call.NotebookEdit:
+		return "Change " + c.Subject() + "?"
+	case *call.WebFetch:
+		return "Fetch this page?"
+	case *call.WebSearch:
+		return "Search the web for this?"
+	}
+	return "Allow " + c.Tool + "?"
+}
+
+func notRun(ctx context.Context) string {
+	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+		return "Not run: " + cause.Error()
+	}
+	return "Not run: the user interrupted."
+}
+
+// denial tells the model the rule, its reason and what would be allowed.
+func denial(v policy.Verdict) string {
+	return fmt.Sprintf("Denied by %s: %s\nDon't try it another way. Take an approach that the rule allows, or tell the user.", ruleAt(v), v.Reason)
+}
+
+func unanswered(v policy.Verdict) string {
+	text := fmt.Sprintf("Denied: this needs approval (%s), and nobody is here to give it. %s", ruleAt(v), v.Reason)
+	if len(v.Suggest) > 0 {
+		text += "\nThe user could allow it with: " + strings.Join(v.Suggest, ", ")
+	}
+	return text + "\nGo on without it, and say what was left undone."
+}
+
+func ruleAt(v policy.Verdict) string {
+	switch {
+	case len(v.Rules) == 0:
+		return "policy"
+	case v.Rules[0].Line > 0:
+		return v.Rule() + " at " + policy.Where(v.Rules[0].Origin)
+	}
+	return v.Rule()
+}

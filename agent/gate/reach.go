@@ -1,0 +1,52 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/belay-agent/belay/agent/event"
+	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/call"
+	"github.com/belay-agent/belay/sandbox"
+)
+
+// Reach judges the hosts that a lasting process, such as an MCP server, asks for.
+func (g *Gate) Reach(c *Caller, what string) sandbox.Reach {
+	return func(ctx context.Context, host string, port int) sandbox.Passage {
+		p := &prepared{gate: g, caller: c, Request: policy.Request{Call: call.Call{Tool: what, Input: []byte("{}")}, Dir: g.Workspace}}
+		return p.reach(ctx, host, port)
+	}
+}
+
+// reach decides on a host while the call waits. A background command may ask long after its call.
+func (p *prepared) reach(ctx context.Context, host string, port int) sandbox.Passage {
+	g, address := p.gate, net.JoinHostPort(host, strconv.Itoa(port))
+	req := p.Request
+	req.Mode, req.Tainted = g.Mode(), p.caller.Tainted()
+	verdict, named := g.Policy.JudgeHost(ctx, req, host, port)
+
+	record := g.record(req, verdict)
+	var refusal error
+	switch verdict.Decision {
+	case policy.Allow:
+	case policy.Ask:
+		answer := p.ask(ctx, event.Question{
+			Title: "Connect to " + address + "?", Body: p.Call.Subject(), Why: verdict.Reason, Level: verdict.Level,
+			Grant: sandbox.Grant{Hosts: []string{host}}, Remember: verdict.Suggest,
+		})
+		record.Approver, record.Remembered, refusal = answer.approver, p.remember(answer, verdict.Suggest), answer.refusal()
+	default:
+		refusal = fmt.Errorf("denied by %s: %s", ruleAt(verdict), verdict.Reason)
+	}
+	record.Runs = refusal == nil
+	if refusal = errors.Join(refusal, g.Log.Host(address, record)); refusal == nil {
+		return sandbox.Passage{Allow: true, Private: named}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hosts = append(p.hosts, event.HostDenial{Host: address, Verdict: verdict, Unanswered: errors.Is(refusal, ErrUnanswered)})
+	return sandbox.Passage{Why: refusal.Error()}
+}

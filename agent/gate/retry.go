@@ -1,0 +1,201 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/belay-agent/belay/agent/event"
+	"github.com/belay-agent/belay/policies/packs"
+	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/call"
+	"github.com/belay-agent/belay/policy/layers"
+	"github.com/belay-agent/belay/sandbox"
+)
+
+// The most retries of one call, and the most refusals that are named or offered at once.
+const maxRetries, maxRefusals = 3, 6
+
+// explain tells the model and the user what the sandbox refused.
+func (p *prepared) explain(refusals []sandbox.Refusal) string {
+	if len(refusals) == 0 {
+		return ""
+	}
+	lines := []string{"The sandbox refused:"}
+	for _, r := range refusals[:min(len(refusals), maxRefusals)] {
+		lines = append(lines, fmt.Sprintf("- %s %s: %s", r.Need, r.Target, r.Why))
+	}
+	if more := len(refusals) - maxRefusals; more > 0 {
+		lines = append(lines, fmt.Sprintf("- and %d more", more))
+	}
+	if offer := p.offer(refusals); len(offer.grants) > 0 {
+		lines = append(lines, "Don't work round this. If it is needed, the user can grant it under sandbox in tools.json: "+strings.Join(offer.labels(), "; "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// offer is the grants that would lift some refusals, by Bash pattern; "" is every command.
+type offer struct {
+	grants map[string]layers.Grant
+	// exposes says what the user would give up.
+	exposes []string
+	// once is set when no pattern names the command narrowly enough for the grant to last.
+	once bool
+}
+
+func (o offer) labels() []string {
+	var labels []string
+	for _, pattern := range slices.Sorted(maps.Keys(o.grants)) {
+		whom := "every command"
+		if pattern != "" {
+			whom = pattern
+		}
+		labels = append(labels, o.grants[pattern].String()+" for "+whom)
+	}
+	return labels
+}
+
+func (o *offer) add(pattern string, more layers.Grant) {
+	have := o.grants[pattern]
+	more = more.Minus(have)
+	o.grants[pattern] = layers.Grant{
+		Read: append(have.Read, more.Read...), Write: append(have.Write, more.Write...), Env: append(have.Env, more.Env...),
+		Sockets: append(have.Sockets, more.Sockets...), Network: append(have.Network, more.Network...),
+	}
+}
+
+func (p *prepared) offer(refusals []sandbox.Refusal) offer {
+	o := offer{grants: map[string]layers.Grant{}}
+	input, err := policy.ParseInput(p.verdict.Input)
+	if _, ok := p.Call.Args.(*call.Bash); !ok || err != nil || p.gate.Stack.UserLocked {
+		return o
+	}
+	for _, r := range refusals[:min(len(refusals), maxRefusals)] {
+		readOnlyMode := p.Mode == policy.Plan || p.Mode == policy.Chat
+		if !r.Grantable || r.Need == sandbox.NeedHost || readOnlyMode && r.Need != sandbox.NeedRead {
+			continue
+		}
+		if ready, ok := fitting(input.Commands, r); ok {
+			for _, pattern := range ready.Commands {
+				o.add(pattern, ready.Grant)
+			}
+			if note := ready.Summary + ": " + ready.Exposes; !slices.Contains(o.exposes, note) {
+				o.exposes = append(o.exposes, note)
+			}
+			continue
+		}
+		// Only what a rule would not close, outside the workspace, is fit to be granted to every command.
+		open := p.gate.Box.Access(sandbox.Grant{Write: []string{r.Target}}).CanRead(r.Target, false) == nil
+		o.once = o.once || !open || r.Need == sandbox.NeedSocket || strings.HasPrefix(r.Target, p.gate.Workspace)
+		o.add("", exactly(r))
+	}
+	return o
+}
+
+func fitting(commands []policy.Command, r sandbox.Refusal) (packs.Ready, bool) {
+	for _, command := range commands {
+		if ready, ok := packs.Fitting(command.Words, r); ok {
+			return ready, true
+		}
+	}
+	return packs.Ready{}, false
+}
+
+func exactly(r sandbox.Refusal) layers.Grant {
+	switch r.Need {
+	case sandbox.NeedWrite:
+		return layers.Grant{Write: []string{r.Target}}
+	case sandbox.NeedSocket:
+		return layers.Grant{Sockets: []string{r.Target}}
+	case sandbox.NeedPort:
+		return layers.Grant{Network: []string{net.JoinHostPort("localhost", r.Target[strings.LastIndexByte(r.Target, ':')+1:])}}
+	default:
+		return layers.Grant{Read: []string{r.Target}}
+	}
+}
+
+// offerRetry asks whether to grant a failed command what the sandbox refused it. If the user
+// agrees, the wider grant is logged and in place for another attempt.
+func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
+	g := p.gate
+	if a.err == nil || ctx.Err() != nil || p.fatal != nil || g.Asker() == nil {
+		return false
+	}
+	o := p.offer(a.Process.Refusals)
+	if len(o.grants) == 0 {
+		return false
+	}
+	var more sandbox.Grant
+	for _, grant := range o.grants {
+		more = widen(more, g.Policy.Expand(grant))
+	}
+	q := event.Question{
+		Title: "The sandbox stopped this command. Grant what it needs and run it again?", Body: p.Call.Subject(), Syntax: event.Shell,
+		Why: paragraphs(append(refused(a.Process.Refusals), o.exposes...)...), Level: policy.Caution, Grant: more,
+	}
+	if !o.once {
+		q.Remember = o.labels()
+	}
+	answer := p.ask(ctx, q)
+	if err := answer.refusal(); err != nil {
+		p.notes = append(p.notes, "Asked to grant that, "+err.Error()+".")
+		return false
+	}
+	record := p.record
+	record.Approver, record.Note = answer.approver, "run again, with what the sandbox had refused"
+	if answer.Choice == event.Session || answer.Choice == event.Always {
+		if err := g.keepGrants(o.grants, answer.Choice); err != nil {
+			p.warn("The grant holds for this call only: " + err.Error())
+		} else {
+			record.Remembered = q.Remember
+		}
+	}
+	record.Verdict.Grant = widen(p.verdict.Grant, more)
+	if err := g.Log.Decision(record); err != nil {
+		p.fatal = fmt.Errorf("the audit log can't be written, so no call can run: %w", err)
+		return false
+	}
+	p.verdict.Grant, p.verdict.ReadOnly = record.Verdict.Grant, false
+	p.notes = append(p.notes, "The user granted what the sandbox had refused, and the command was run again.")
+	return true
+}
+
+func refused(refusals []sandbox.Refusal) []string {
+	var lines []string
+	for _, r := range refusals[:min(len(refusals), maxRefusals)] {
+		lines = append(lines, r.Error())
+	}
+	return []string{strings.Join(lines, "\n")}
+}
+
+func (g *Gate) keepGrants(grants map[string]layers.Grant, choice event.Choice) error {
+	for pattern, grant := range grants {
+		if err := g.Policy.Grant(pattern, grant); err != nil {
+			return err
+		}
+	}
+	if choice == event.Always {
+		return layers.RememberGrants(g.Layers, grants)
+	}
+	return nil
+}
+
+func widen(g, more sandbox.Grant) sandbox.Grant {
+	g.Read, g.Write, g.Open = union(g.Read, more.Read), union(g.Write, more.Write), union(g.Open, more.Open)
+	g.Env, g.Sockets = union(g.Env, more.Env), union(g.Sockets, more.Sockets)
+	g.Hosts, g.Ports = union(g.Hosts, more.Hosts), union(g.Ports, more.Ports)
+	return g
+}
+
+func union[T comparable](have, more []T) []T {
+	have = slices.Clone(have)
+	for _, item := range more {
+		if !slices.Contains(have, item) {
+			have = append(have, item)
+		}
+	}
+	return have
+}
