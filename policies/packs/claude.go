@@ -28,7 +28,7 @@ type claudeSettings struct {
 	Sandbox map[string]json.RawMessage `json:"sandbox"`
 }
 
-func (s *Starter) importClaude(d *draft, workspace string, check func(string) error) error {
+func (s *Starter) importClaude(d *draft, workspace string, check func(rule, list string) error) error {
 	text, err := jsonc.ReadFile(filepath.Join(workspace, ClaudeFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -61,7 +61,7 @@ func (s *Starter) importClaude(d *draft, workspace string, check func(string) er
 	return nil
 }
 
-func (s *Starter) importRules(d *draft, list string, rules []string, check func(string) error) {
+func (s *Starter) importRules(d *draft, list string, rules []string, check func(rule, list string) error) {
 	var taken []string
 	for _, rule := range rules {
 		rule = strings.TrimSpace(rule)
@@ -69,7 +69,7 @@ func (s *Starter) importRules(d *draft, list string, rules []string, check func(
 		if tool, pattern, ok := strings.Cut(rule, "(./"); ok && (tool == "Read" || tool == "Edit" || tool == "Write") {
 			rule = tool + "(/" + pattern
 		}
-		if err := check(rule); err != nil {
+		if err := check(rule, list); err != nil {
 			s.skip("%s %s: %v", list, rule, err)
 			continue
 		}

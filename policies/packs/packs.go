@@ -56,7 +56,7 @@ func load[T any](name string) T {
 
 // New makes a starter from a pack, for the languages that the workspace shows. check says why a rule
 // from another program's settings is not one of belay's.
-func New(pack, workspace string, check func(rule string) error) (*Starter, error) {
+func New(pack, workspace string, check func(rule, list string) error) (*Starter, error) {
 	if !slices.Contains(Names(), pack) {
 		return nil, fmt.Errorf("there is no pack %q; %s", pack, jsonc.Suggest(pack, Names()))
 	}

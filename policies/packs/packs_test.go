@@ -28,7 +28,7 @@ func stackOf(t *testing.T, o layers.Options) *layers.Stack {
 	return stack
 }
 
-func refuseNonsense(rule string) error {
+func refuseNonsense(rule, _ string) error {
 	if strings.HasPrefix(rule, "Nonsense") {
 		return errors.New("no such tool")
 	}
