@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/internal/wire"
 )
@@ -111,8 +111,7 @@ func (c *Conn) describe(err error) string {
 // oneLine makes a server's text fit for a terminal.
 func (c *Conn) oneLine(text string) string {
 	const longest = 600
-	words := strings.FieldsFunc(c.scrub(text), func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) })
-	if text = strings.Join(words, " "); len(text) > longest {
+	if text = plain.Line(strings.Join(strings.Fields(c.scrub(text)), " ")); len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "…"
 	}
 	return text

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/internal/wire"
 )
@@ -64,7 +65,6 @@ func (c *Conn) Models(ctx context.Context) ([]providers.Model, error) {
 	for _, entry := range entries {
 		f := firstFacts(entry.ID, vendor)
 		entry.apply(&f)
-		f.Name = c.oneLine(f.Name)
 		models = append(models, c.complete(f, vendor).Model)
 	}
 	return models, nil
@@ -112,10 +112,14 @@ func (c *Conn) list(ctx context.Context) ([]listed, error) {
 	return entries, nil
 }
 
+func (l listed) window() int {
+	return cmp.Or(l.MaxInput, l.ContextLength, l.ContextWindow, l.MaxModelLen)
+}
+
 // apply puts what the entry tells in place of what f assumed.
 func (l listed) apply(f *facts) {
-	f.setWindow(cmp.Or(l.MaxInput, l.ContextLength, l.ContextWindow, l.MaxModelLen))
-	f.Name = cmp.Or(l.DisplayName, l.Name, f.Name)
+	f.setWindow(l.window())
+	f.Name = plain.Line(cmp.Or(l.DisplayName, l.Name, f.Name))
 	f.MaxOutput = cmp.Or(l.MaxTokens, l.MaxCompletion, l.TopProvider.MaxCompletion, f.MaxOutput)
 	if l.Parameters != nil {
 		f.Tools = slices.Contains(l.Parameters, "tools")

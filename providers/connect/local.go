@@ -23,18 +23,23 @@ func (c *Conn) probe(ctx context.Context, vendor string, f *facts) {
 	case "lmstudio":
 		c.probeLMStudio(ctx, f)
 	default:
-		entries, _ := c.list(ctx)
-		for _, entry := range entries {
-			if entry.ID == f.ID {
-				entry.apply(f)
-				f.Name = c.oneLine(f.Name)
-			}
-		}
 		// A server on this machine may be a known kind on a port of its own.
-		if vendor == "" && f.Guessed && c.onLoopback() {
+		if !c.probeList(ctx, f) && vendor == "" && c.onLoopback() {
 			_ = c.probeLlama(ctx, f) || c.ollamaWindow(ctx, f) || c.probeLMStudio(ctx, f)
 		}
 	}
+}
+
+// probeList, like the other probes, reports whether it learned the window.
+func (c *Conn) probeList(ctx context.Context, f *facts) bool {
+	entries, _ := c.list(ctx)
+	for _, entry := range entries {
+		if entry.ID == f.ID {
+			entry.apply(f)
+			return entry.window() > 0
+		}
+	}
+	return false
 }
 
 func (c *Conn) query(ctx context.Context, to url.URL, answer any, body ...[]byte) bool {

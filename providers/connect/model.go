@@ -17,15 +17,16 @@ import (
 type knowledge struct {
 	// told starts as the catalogue's, and is replaced by what the server tells when it is asked.
 	told facts
-	// asked is nil until the server is asked, and closed when it has answered.
-	asked chan struct{}
+	// replied means that the model has given a reply. The server is asked at most once before that, and
+	// once after, by when it has surely loaded the model.
+	replied, askedBefore, askedAfter bool
 	// The rest is learned from requests that were refused.
 	window                     int
 	textOnly, completionTokens bool
 }
 
 // Model returns what is known about a model; an empty id means the endpoint's own. A local server is
-// asked, once. An unknown gateway is asked only after its first reply, so a later call may know more.
+// asked at once. An unknown gateway is asked only after its first reply, so a later call may know more.
 func (c *Conn) Model(ctx context.Context, id string) providers.Model {
 	id, err := c.modelID(ctx, id)
 	if err != nil {
@@ -47,7 +48,7 @@ func (c *Conn) ask(ctx context.Context, id string) (asked <-chan struct{}, patie
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k, vendor := c.knowledge(id), c.vendor
-	if k.asked != nil {
+	if k.askedAfter || k.askedBefore && (!k.replied || !k.told.Guessed) {
 		return nil, 0
 	}
 	switch preset, known := providers.PresetNamed(vendor); {
@@ -57,20 +58,21 @@ func (c *Conn) ask(ctx context.Context, id string) (asked <-chan struct{}, patie
 		return nil, 0
 	case vendor == "anthropic" && !c.onLoopback(): // its list tells how the model thinks
 		patience = listTime
-	case !c.reached:
+	case !k.replied:
 		return nil, 0
 	case c.onLoopback():
 		patience = loopbackTime
 	}
-	k.asked = make(chan struct{})
+	k.askedBefore, k.askedAfter = true, k.replied
+	done := make(chan struct{})
 	go func(told facts) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTime)
 		defer cancel()
 		c.probe(ctx, vendor, &told)
 		c.learn(id, func(k *knowledge) { k.told = told })
-		close(k.asked)
+		close(done)
 	}(k.told)
-	return k.asked, patience
+	return done, patience
 }
 
 // knowledge needs c.mu to be held.

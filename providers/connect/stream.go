@@ -37,6 +37,7 @@ func (c *Conn) Stream(ctx context.Context, req providers.Request, emit func(prov
 			return providers.Reply{}, ctx.Err()
 		}
 		if err == nil {
+			c.learn(id, func(k *knowledge) { k.replied = true })
 			return reply, nil
 		}
 		if repairs < mostRepairs {

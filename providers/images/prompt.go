@@ -44,7 +44,7 @@ func parse(prompt string) (text string, sources []string) {
 	if !strings.Contains(prompt, "!im") {
 		return prompt, nil
 	}
-	pattern := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`|" + `(^|\s)!(?:img|image)[ \t]+(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^\s&|?=)])(?:\\ |\S)*))`)
+	pattern := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`|" + `(^|\s)!(?:img|image)[ \t]+(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^\s&|?=){])(?:\\ |\S)*))`)
 	text = pattern.ReplaceAllStringFunc(prompt, func(found string) string {
 		if found[0] == '`' {
 			return found

@@ -162,7 +162,7 @@ func Schema(schema json.RawMessage) json.RawMessage {
 	}
 	unions := []string{"oneOf", "anyOf", "allOf"}
 	isUnion := slices.ContainsFunc(unions, func(key string) bool { return root[key] != nil })
-	if string(root["type"]) == `"object"` && root["properties"] != nil && !isUnion {
+	if string(root["type"]) == `"object"` && isObject(root["properties"]) && !isUnion {
 		return schema
 	}
 	// The union's properties are all offered, and the tool itself checks how they combine.
