@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/sandbox"
 )
@@ -194,6 +196,17 @@ func (l *pathList) everywhere(rule pathRule, pattern string) {
 		rule.namedOnly, rule.FilesOnly = true, true
 		l.add(rule, "//**/"+pattern)
 	}
+}
+
+// RunsLater reports whether a slash-separated path in the workspace is, or lies in, what later runs
+// outside the sandbox: the files of git hook managers, editors and CI.
+func RunsLater(relative string) bool {
+	for pattern := range strings.FieldsSeq(runsLater) {
+		if doublestar.MatchUnvalidated("**/"+fold(strings.TrimPrefix(pattern, "**/"))+"/**", fold(relative)) {
+			return true
+		}
+	}
+	return false
 }
 
 // rootPattern is the path pattern that matches just one absolute path.

@@ -190,6 +190,13 @@ func ParseInput(input json.RawMessage) (Input, error) {
 	return in, nil
 }
 
+// Options returns what the engine was made with, from which to make another.
+func (e *Engine) Options() Options {
+	options := e.options
+	options.Stack = e.stack
+	return options
+}
+
 // Rules lists the rules in force: deny, ask, and then allow.
 func (e *Engine) Rules() []Rule { return slices.Clone(e.current.Load().rules) }
 

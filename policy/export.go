@@ -2,16 +2,22 @@ package policy
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 
 	"github.com/belay-agent/belay/policies"
 )
 
-// ExportEntry is the file that marks a folder as an export, and ExportQuery what to ask of it.
-const (
-	ExportEntry = "compiled.rego"
-	ExportQuery = "data.compiled.verdict"
-)
+// ExportQuery is what to ask of an Export.
+const ExportQuery = "data.compiled.verdict"
+
+// exportEntry is the file that defines ExportQuery, and marks a folder as an export.
+const exportEntry = "compiled.rego"
+
+// Export is files of Rego and data, by their slash-separated names.
+type Export map[string]string
 
 const exportEntrySource = `# Written by belay policy compile. The input is what belay policy check --json --input prints:
 #
@@ -26,9 +32,9 @@ verdict := result if {
 }
 `
 
-// Export returns the policy in force as files of Rego and data, by their slash-separated names. The
-// stock opa program evaluates ExportQuery over them to the same verdicts.
-func (e *Engine) Export() (map[string]string, error) {
+// Export returns the policy in force as files, over which the stock opa program evaluates
+// ExportQuery to the same verdicts.
+func (e *Engine) Export() (Export, error) {
 	if err := e.Prepare(); err != nil {
 		return nil, err
 	}
@@ -40,11 +46,33 @@ func (e *Engine) Export() (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := map[string]string{ExportEntry: exportEntrySource, "data.json": string(data) + "\n"}
+	files := Export{exportEntry: exportEntrySource, "data.json": string(data) + "\n"}
 	maps.Copy(files, policies.Core())
 	modules, err := scopeModules(e.stack.Rego)
 	for name, module := range modules {
 		files[name] = module.String() + "\n"
 	}
 	return files, err
+}
+
+// Save writes the files to a folder that is new, is empty, or holds an earlier export.
+func (files Export) Save(dir string) error {
+	entries, _ := os.ReadDir(dir) // whatever keeps it from being read fails the writes below
+	if _, err := os.Stat(filepath.Join(dir, exportEntry)); err != nil && len(entries) > 0 {
+		return fmt.Errorf("%s holds other files; name a new or an empty folder", dir)
+	}
+	// A module that is no longer in force must not stay.
+	if err := os.RemoveAll(filepath.Join(dir, scopesRoot)); err != nil {
+		return err
+	}
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
 }

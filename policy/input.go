@@ -59,14 +59,21 @@ type Command struct {
 	Text   string   `json:"text"`
 	Words  []string `json:"words"`
 	Prefix []string `json:"prefix"`
-	shellparse.Form
-	Also      []shellparse.Form   `json:"also"`
+	Form
+	Also      []Form              `json:"also"`
 	Effects   []shellparse.Effect `json:"effects"`
 	Variables []string            `json:"variables"`
 	// Executable is where the program lies. It is looked up only where a grant may depend on it.
 	Executable string `json:"executable"`
 	// RunsHooks is set when an unsandboxed git command might run a hook.
 	RunsHooks bool `json:"runs_hooks"`
+}
+
+// Form is a command without its spelling.
+type Form struct {
+	shellparse.Form
+	// OwnFlags counts the flags that are not global options, which even an exact rule sees through.
+	OwnFlags int `json:"own_flags"`
 }
 
 // Path is a file or folder that a call touches.
@@ -206,10 +213,10 @@ func (f *facts) line(text string) {
 func (f *facts) command(i int, c shellparse.Command) {
 	command := Command{
 		Span: Span{c.Start, c.End}, Text: clipTo(c.Text, maxCommandText), Words: orEmpty(c.Words), Prefix: orEmpty(c.Prefix),
-		Form: whole(c.Form), Also: []shellparse.Form{}, Effects: orEmpty(c.Effects), Variables: orEmpty(c.Variables),
+		Form: newForm(c.Form), Also: []Form{}, Effects: orEmpty(c.Effects), Variables: orEmpty(c.Variables),
 	}
 	for _, form := range c.Also {
-		command.Also = append(command.Also, whole(form))
+		command.Also = append(command.Also, newForm(form))
 	}
 	if f.Unsandboxed || len(f.table.Commands) > 0 {
 		command.Executable = f.executable(c.Executable)
@@ -230,8 +237,12 @@ func (f *facts) command(i int, c shellparse.Command) {
 // maxCommandText keeps the bodies of here-documents, which are file contents, out of the input.
 const maxCommandText = 2000
 
-// whole fills a form's lists, since the Rego takes no null for one.
-func whole(form shellparse.Form) shellparse.Form {
+// newForm also fills the form's lists, since the Rego takes no null for one.
+func newForm(form shellparse.Form) Form {
 	form.Args, form.Operands, form.Flags = orEmpty(form.Args), orEmpty(form.Operands), orEmpty(form.Flags)
-	return form
+	own := len(form.Flags)
+	if own > 0 {
+		own = len(shellparse.Canonical(append([]string{form.Program}, form.Args...)).Flags)
+	}
+	return Form{form, own}
 }

@@ -45,11 +45,11 @@ type allowEntry struct {
 
 type formEntry struct {
 	allowEntry
-	// Over names the words that Pattern is for, after the program: "operands" or "args".
-	Over  string   `json:"over"`
-	Flags []string `json:"flags"`
-	// FlagCount is -1 if the command may have further flags.
-	FlagCount int `json:"flag_count"`
+	// Over names the words that Pattern is for, after the program: "operands", "args" or "flags".
+	Over string `json:"over"`
+	// Flags are patterns that must each match a flag. OwnFlags is -1 if there may be further ones.
+	Flags    []string `json:"flags"`
+	OwnFlags int      `json:"own_flags"`
 }
 
 type programEntry struct {

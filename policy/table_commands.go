@@ -50,26 +50,29 @@ func wordsExpr(words []string, prefix bool) string {
 
 // addForms files a deny or ask rule, which sees through spelling.
 func (b *tableBuilder) addForms(entry allowEntry, pattern commandPattern) {
-	if slices.ContainsFunc(pattern.words, isWild) {
+	starred := slices.ContainsFunc(pattern.words, isWild)
+	if starred {
 		// A star may also span flags and operands, in the order that they were written.
 		words := slices.Clone(pattern.words)
 		words[0] = words[0][strings.LastIndexByte(words[0], '/')+1:]
 		entry.Pattern = wordsExpr(words, pattern.prefix)
 		b.restrict.add(formEntry{entry, "args", []string{}, -1}, words[0], wordBreaks)
+		if len(words) == 1 { // *word* also finds the word in a global option
+			b.restrict.add(formEntry{entry, "flags", []string{}, -1}, words[0], wordBreaks)
+		}
 		pattern = tame(pattern)
 	}
-	form := shellparse.Canonical(pattern.words)
+	form := newForm(shellparse.Canonical(pattern.words))
 	words := append([]string{form.Program}, form.Operands...)
 	entry.Pattern = wordsExpr(words, pattern.prefix)
-	flags := slices.DeleteFunc(slices.Clone(form.Flags), isWild)
-	if len(flags) < len(form.Flags) {
-		return // the entry above stands for a rule on a flag's value
+	compared := formEntry{entry, "operands", []string{}, form.OwnFlags}
+	for _, flag := range form.Flags {
+		compared.Flags = append(compared.Flags, "(?s)^"+wild(flag)+"$")
 	}
-	count := len(flags)
-	if pattern.prefix {
-		count = -1
+	if pattern.prefix || starred {
+		compared.OwnFlags = -1
 	}
-	b.restrict.add(formEntry{entry, "operands", orEmpty(flags), count}, strings.Join(slices.Concat(flags, words), separator), wordBreaks)
+	b.restrict.add(compared, strings.Join(slices.Concat(form.Flags, words), separator), wordBreaks)
 
 	known := form.Operands
 	if i := slices.IndexFunc(known, isWild); i >= 0 {

@@ -77,10 +77,10 @@ _form_hits(index, form) := [entry |
 ]
 
 _has_flags(form, entry) if {
-	every flag in entry.flags {
-		flag in form.flags
+	entry.own_flags in {-1, form.own_flags}
+	every pattern in entry.flags {
+		regex.match(pattern, form.flags[_])
 	}
-	entry.flag_count in {-1, count(form.flags)}
 }
 
 # An argument that is unknown until the line runs may turn out to be what a rule names.

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/call"
@@ -30,6 +32,18 @@ type Checker struct {
 func (c Checker) Command(ctx context.Context, command string, unsandboxed bool) policy.Verdict {
 	c.Request.Call = call.Call{Tool: "Bash", Args: &call.Bash{Command: command, Unsandboxed: unsandboxed}}
 	return c.Engine.Judge(ctx, c.Request)
+}
+
+// Join makes a line of a command line's arguments. One argument is the line itself. Of several, those
+// that hold a space were quoted when they were typed, and are quoted again.
+func Join(args []string) string {
+	words := slices.Clone(args)
+	for i, word := range words {
+		if len(args) > 1 && (word == "" || strings.ContainsAny(word, " \t\n")) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // Call judges a call of any tool. The tool Network, with the arguments host and port, stands for a

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/policy"
@@ -24,12 +23,16 @@ func (p *page) line(format string, args ...any) {
 }
 
 func (p *page) list(label string, items []string) {
-	if len(items) > maxShown {
-		items = append(items[:maxShown:maxShown], fmt.Sprintf("and %d more", len(items)-maxShown))
-	}
 	if len(items) > 0 {
 		p.line("  %-8s %s", label, strings.Join(items, ", "))
 	}
+}
+
+func few(items []string) []string {
+	if len(items) <= maxShown {
+		return items
+	}
+	return append(items[:maxShown:maxShown], fmt.Sprintf("and %d more", len(items)-maxShown))
 }
 
 // Explain writes a verdict for a person: each part of the call with what it does and the rule that
@@ -91,7 +94,7 @@ func (p *page) part(in *policy.Input, verdict policy.Verdict, command int, title
 		}
 	}
 	for _, verb := range verbs {
-		p.list(verb, touched[verb])
+		p.list(verb, few(touched[verb]))
 	}
 	if len(findings) == 0 {
 		p.line("  %-8s It changes nothing.", policy.Allow)
@@ -126,44 +129,21 @@ func (p *page) grant(in *policy.Input, verdict policy.Verdict, confined bool) {
 		for _, path := range paths {
 			names = append(names, in.Short(filepath.ToSlash(path)))
 		}
-		return names
+		return few(names)
 	}
-	var ports, variables []string
+	var ports []string
 	for _, port := range grant.Ports {
 		ports = append(ports, "localhost:"+strconv.Itoa(port))
-	}
-	for _, variable := range grant.Env {
-		name, _, _ := strings.Cut(variable, "=")
-		variables = append(variables, name)
 	}
 	p.list("write", short(grant.Write))
 	p.list("read", short(grant.Read))
 	p.list("list", short(grant.List))
 	p.list("open", short(slices.Concat(grant.Open, grant.Unlock)))
 	p.list("sockets", short(grant.Sockets))
-	p.list("env", variables)
+	p.list("env", variableNames(grant.Env))
 	p.list("hosts", slices.Concat(grant.Hosts, ports))
 	if in.Tool == "Bash" {
 		p.line("  It may also read system files and use scratch space; the proxy asks about any other host.")
 		p.line("  Secrets, protected paths, and Read, Edit and Network rules bind what it starts. Bash rules judge only this line.")
 	}
-}
-
-// Show lists the rules in force, with where each was written and what enforces it.
-func Show(out io.Writer, rules []policy.Rule, home string) error {
-	if len(rules) == 0 {
-		_, err := fmt.Fprintln(out, "No rules are in force, so the mode decides. belay policy init writes a starter.")
-		return err
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "DECISION\tRULE\tBINDS\tLAYER\tFROM\tREASON")
-	for _, rule := range rules {
-		binds := "the call"
-		if rule.Kernel() {
-			binds = "all it starts"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", rule.Decision, plain.Line(rule.Rule), binds, rule.Layer,
-			plain.Line(plain.Path(home, policy.Where(rule.Origin))), plain.Line(rule.Reason))
-	}
-	return table.Flush()
 }

@@ -69,8 +69,17 @@ func (a Answer) Write(out io.Writer) error {
 const bookkeeping = `AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillBash KillShell TaskCreate TaskGet TaskList
 	TaskOutput TaskStop TaskUpdate TodoRead ToolSearch`
 
-// Judge decides on an event.
-func Judge(ctx context.Context, engine *policy.Engine, event Event) Answer {
+// Judge decides on an event under the options' rules, with no sandbox to rest on.
+func Judge(ctx context.Context, options policy.Options, event Event) (Answer, error) {
+	options.Confined, options.IsScratch, options.TempDir = nil, nil, nil
+	engine, err := policy.New(options)
+	if err != nil {
+		return Answer{}, err
+	}
+	return judge(ctx, engine, event), nil
+}
+
+func judge(ctx context.Context, engine *policy.Engine, event Event) Answer {
 	mode, err := policy.ParseMode(event.Mode)
 	if err != nil {
 		mode = policy.Default // one of Claude Code's own, such as dontAsk

@@ -55,25 +55,47 @@ type row struct {
 	Deny  []string `json:"deny"`
 }
 
-// Find lists the test files at or below the paths: *_test.rego, and *_test.json, .jsonc or .jsonl.
-// A file that is named itself may have any name.
-func Find(paths []string) (files []string) {
-	for _, root := range paths {
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			stem := strings.TrimSuffix(path, filepath.Ext(path))
-			isTest := strings.HasSuffix(stem, "_test") && slices.Contains([]string{".rego", ".json", ".jsonc", ".jsonl"}, filepath.Ext(path))
-			if err == nil && !entry.IsDir() && (isTest || path == root) { // a layer need not have the folder
-				files = append(files, path)
-			}
-			return nil
-		})
-	}
-	return files
+// find lists the test files below a folder: *_test.rego, and *_test.json, .jsonc or .jsonl. A file
+// that is named itself may have any name.
+func find(root string) (files []string, err error) {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		ext := filepath.Ext(path)
+		isTest := strings.HasSuffix(path, "_test"+ext) && slices.Contains([]string{".rego", ".json", ".jsonc", ".jsonl"}, ext)
+		if err == nil && !entry.IsDir() && (isTest && entry.Name()[0] != '.' || path == root) {
+			files = append(files, path)
+		}
+		return err
+	})
+	return files, err
 }
 
-// Run runs the tests in the files under the options' rules. Its error is for a policy or a file that
-// can't be read.
-func Run(ctx context.Context, options policy.Options, files []string) ([]Result, error) {
+// findAll searches the paths, each of which must hold a test, or else the layers' folders.
+func findAll(stack *layers.Stack, paths []string) (files []string, err error) {
+	roots := paths
+	if len(paths) == 0 {
+		roots = stack.PolicyDirs
+	}
+	for _, root := range roots {
+		found, err := find(root)
+		switch {
+		case len(paths) == 0 && errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case len(paths) > 0 && len(found) == 0:
+			return nil, fmt.Errorf("%s holds no file whose name ends in _test.jsonl, _test.json or _test.rego", root)
+		}
+		files = append(files, found...)
+	}
+	return files, nil
+}
+
+// Run runs the tests at the paths, or those of the layers, under the options' rules. Its error is for
+// a policy or a file that can't be read.
+func Run(ctx context.Context, options policy.Options, paths []string) ([]Result, error) {
+	files, err := findAll(options.Stack, paths)
+	if err != nil {
+		return nil, err
+	}
 	// A test means the same on every machine.
 	options.Confined, options.NoSandbox = func() bool { return true }, false
 	engine, err := policy.New(options)
