@@ -4,9 +4,11 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/belay-agent/belay/internal/app"
 	"github.com/belay-agent/belay/internal/config"
 	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/internal/plain"
@@ -35,7 +37,7 @@ type Check struct {
 // Options say what to examine.
 type Options struct {
 	Flags config.Flags
-	// Dir is the absolute folder that belay starts in.
+	// Dir is the folder that belay starts in; empty is the current one.
 	Dir string
 	// Endpoint, if it is set, is checked in place of the configured one.
 	Endpoint *providers.Endpoint
@@ -46,11 +48,12 @@ type Report []Check
 
 // Run makes every check that the ones before it allow. It sends the model one request of a few tokens.
 func Run(ctx context.Context, o Options) Report {
-	workspace := gitinfo.Root(o.Dir)
+	dir, _ := filepath.Abs(o.Dir) // the config check reports a folder that is gone
+	workspace := gitinfo.Root(dir)
 	machine := make(chan Report, 1)
 	go func() { machine <- checkMachine(ctx, workspace) }()
 
-	cfg, report := checkConfig(o.Flags, workspace)
+	cfg, report := checkConfig(app.Options{Config: o.Flags, Dir: o.Dir})
 	if o.Endpoint != nil {
 		report = append(report, checkProvider(ctx, *o.Endpoint)...)
 	} else if cfg != nil {

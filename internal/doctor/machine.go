@@ -7,19 +7,20 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/belay-agent/belay/internal/app"
 	"github.com/belay-agent/belay/internal/config"
 	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/internal/jsonc"
-	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/sandbox"
 )
 
 // checkConfig also returns the configuration, if it can be read.
-func checkConfig(flags config.Flags, workspace string) (*config.Config, Report) {
+func checkConfig(o app.Options) (*config.Config, Report) {
 	const cure = "Correct the file, or start afresh with `belay settings --init --force`, which keeps a copy."
-	cfg, err := config.Load(flags)
+	cfg, err := config.Load(o.Config)
 	if err != nil {
 		return nil, Report{{Name: "config", Status: Failed, Detail: err.Error(), Cure: cure}}
 	}
@@ -30,21 +31,28 @@ func checkConfig(flags config.Flags, workspace string) (*config.Config, Report) 
 	if info, err := os.Stat(cfg.SettingsFile); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 && holdsKey(cfg.Settings) {
 		report = append(report, Check{"config", Warning, "other users can read the key in settings.json", "Run: chmod 600 " + cfg.SettingsFile})
 	}
+	return cfg, append(report, checkRules(o, cfg.Warnings)...)
+}
 
-	options := layers.Options{BelayHome: cfg.Home, ProjectDir: cfg.ProjectDir(workspace), Workspace: workspace}
-	if flags.Tools != "" {
-		options.ToolsFile = cfg.ToolsFile
+// checkRules leaves out the notices that have been shown already.
+func checkRules(o app.Options, shown []string) Report {
+	project, err := app.OpenProject(o)
+	if err == nil {
+		defer project.Close()
+		err = project.Policy.Prepare()
 	}
-	stack, err := layers.Load(options)
 	if err != nil {
-		return cfg, append(report, Check{Name: "rules", Status: Failed, Detail: err.Error(), Cure: "Correct the file: belay won't start while a rule might be skipped."})
+		return Report{{"rules", Failed, err.Error(), "Correct the file: belay won't start while a rule might be skipped."}}
 	}
-	report = append(report, Check{Name: "rules", Status: OK, Detail: fmt.Sprintf("%d allow, %d ask and %d deny, in the mode %s",
-		len(stack.Allow), len(stack.Ask), len(stack.Deny), stack.Mode)})
-	for _, notice := range stack.Notices {
-		report = append(report, Check{Name: "rules", Status: Warning, Detail: notice})
+	stack := project.Stack
+	report := Report{{Name: "rules", Status: OK, Detail: fmt.Sprintf("%d allow, %d ask and %d deny, in the mode %s",
+		len(stack.Allow), len(stack.Ask), len(stack.Deny), project.Mode)}}
+	for _, notice := range project.Notices() {
+		if !slices.Contains(shown, notice) {
+			report = append(report, Check{Name: "rules", Status: Warning, Detail: notice})
+		}
 	}
-	return cfg, report
+	return report
 }
 
 func holdsKey(s config.Settings) bool {

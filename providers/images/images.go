@@ -72,17 +72,15 @@ func Decode(data []byte) (providers.Image, error) {
 
 // shrink halves a picture while it is far too large, which averages every pixel in, and then scales it to fit.
 func shrink(picture image.Image) image.Image {
-	for {
-		from := picture.Bounds()
-		side := max(from.Dx(), from.Dy())
-		if side <= maxSide {
-			return picture
-		}
-		next := max(maxSide, side/2)
-		smaller := image.NewRGBA(image.Rect(0, 0, max(1, from.Dx()*next/side), max(1, from.Dy()*next/side)))
-		draw.ApproxBiLinear.Scale(smaller, smaller.Bounds(), picture, from, draw.Src, nil)
+	size := picture.Bounds().Size()
+	longest := max(size.X, size.Y)
+	for side := longest; side > maxSide; {
+		side = max(maxSide, side/2)
+		smaller := image.NewRGBA(image.Rect(0, 0, max(1, size.X*side/longest), max(1, size.Y*side/longest)))
+		draw.ApproxBiLinear.Scale(smaller, smaller.Bounds(), picture, picture.Bounds(), draw.Src, nil)
 		picture = smaller
 	}
+	return picture
 }
 
 // encode prefers PNG, which keeps text sharp, for all but photographs.
