@@ -38,7 +38,7 @@ func (c *command) apply() {
 		c.path(literal("."), Mention)
 	}
 	for _, e := range c.outer {
-		if e.does.has(ownFlags) && e.more != nil {
+		if e.more != nil {
 			e.more(c)
 		}
 	}

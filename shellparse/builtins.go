@@ -13,7 +13,7 @@ func builtins() []program {
 		{names: "echo", more: echo},
 		{names: "printf", does: inOrder, flags: "-v=variable", more: printf},
 		{names: "pwd", more: pwd},
-		{names: "cd", flags: "-L -P -e", more: cd},
+		{names: "cd", does: inOrder, flags: "-L -P -e", more: cd},
 		{names: "pushd popd", more: pushd},
 		{names: "test [", more: func(c *command) { c.test(c.args) }},
 		{names: "read", does: inOrder, flags: "-a=variable -d= -i= -n= -N= -p= -t= -u=", operands: "variable", more: readsArray},
@@ -24,7 +24,7 @@ func builtins() []program {
 		{names: "jobs", flags: "-x:hides"},
 		{names: "set", more: set},
 		{names: "shift", more: func(c *command) { c.w.sh.params = nil }},
-		{names: "exit", more: func(c *command) { c.w.sh.dead = true }},
+		{names: "exit", more: func(c *command) { c.w.sh.dead = c.w.sh.dead || len(c.flags) == 0 && !c.does.has(unknownArgs) }},
 		{names: "break continue return", more: func(c *command) { c.w.jumped = merge(c.w.jumped, c.w.sh) }},
 		{names: "trap", does: inOrder, more: trap},
 		{names: "eval", does: narrow, more: eval},
@@ -79,10 +79,10 @@ func pwd(c *command) {
 
 func cd(c *command) {
 	switch {
+	case len(c.operands) > 1 || slices.ContainsFunc(c.flags, func(f flag) bool { return f.option == nil || f.valued }):
+		c.changeDir(unresolved(joined(c.args).text))
 	case len(c.operands) == 0:
 		c.changeDir(c.lookup("HOME"))
-	case len(c.operands) > 1 || slices.ContainsFunc(c.flags, func(f flag) bool { return f.option == nil }) || c.args[len(c.args)-1] != c.operands[0]:
-		c.changeDir(unresolved(c.operands[0].text))
 	case c.operands[0].text == "-":
 		c.changeDir(c.lookup("OLDPWD"))
 	default:

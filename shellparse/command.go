@@ -169,7 +169,7 @@ func (c *command) program(words []word) {
 	name := words[0]
 	c.invocation = c.w.programs.read(words)
 	c.Form, c.Executable = c.form(), name.text
-	if name.download {
+	if name.download || c.w.stdin.download && (name.text == "-" || name.unknown && containsAmong(name.text, "SHELL BASH $0")) {
 		c.does |= runsDownload
 	}
 	if name.unknown {
@@ -216,13 +216,33 @@ func (c *command) otherReadings(words []word) {
 	for n := 0; doubtful > 0 && n < maxReadings && c.w.spend(nodeWork*len(words)); n++ {
 		words = slices.Delete(slices.Clone(words), doubtful, doubtful+1)
 		other := c.w.programs.read(words)
-		if len(other.operands)+len(other.subs) == 0 {
-			return
+		if doubtful = other.doubtful; len(other.wrapped) > 0 {
+			other = c.w.programs.read(other.wrapped)
+		} else if len(other.operands)+len(other.subs) == 0 {
+			break
 		}
-		c.Also = append(c.Also, other.form())
-		c.does |= other.traits & (network | destroys | printsSecret)
-		doubtful = other.doubtful
+		c.also(other)
 	}
+	// An unknown program that is handed "git push" is probably a wrapper.
+	if c.entry.does.has(foreign) && len(c.operands) > 1 {
+		if inner := c.w.programs.read(words[slices.Index(words[1:], c.operands[0])+1:]); len(inner.subs) > 0 {
+			c.also(inner)
+		}
+	}
+}
+
+// also adds another reading of the command, with its graver effects.
+func (c *command) also(other invocation) {
+	c.Also = append(c.Also, other.form())
+	c.does |= (other.traits | other.given) & (network | destroys | printsSecret)
+}
+
+// alsoAs adds the form that has other subcommands in the place of the first n operands.
+func (c *command) alsoAs(n int, subs ...string) {
+	form := c.Form
+	form.Operands = slices.Concat(subs, form.Operands[n:])
+	form.Known = max(form.Known+len(subs)-n, 0)
+	c.Also = append(c.Also, form)
 }
 
 // ruleLength counts the words that a remembered rule should start with; 0 asks for an exact rule.
@@ -232,9 +252,6 @@ func (c *command) ruleLength(words []word) int {
 	case c.entry == nil || c.traits.has(narrow) || c.does.has(destroys|printsSecret|elevates) || len(c.wrapped) > 0:
 		return 0
 	case c.traits.has(task):
-		if n < len(words) && words[n].text == "-m" {
-			n++
-		}
 		if n++; n > len(words) || strings.HasPrefix(words[n-1].text, "-") {
 			return 0
 		}

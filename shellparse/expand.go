@@ -95,7 +95,7 @@ func (e *expansion) flush() {
 
 // addQuoted appends text in which no character is special.
 func (e *expansion) addQuoted(text string) {
-	if !e.c.w.spend(len(text)) {
+	if !e.c.w.charge(len(text) + 1) {
 		return
 	}
 	e.started = true
@@ -338,7 +338,10 @@ func (c *command) substitute(node syntax.Node, stmts []*syntax.Stmt) word {
 	return word{text: w.src.of(node), unknown: true, download: w.downloads > downloads || w.stdin.download}
 }
 
-// processFile returns the name that <(…) or >(…) stands for.
+// processFileName is the first name that bash gives to a <(…) or a >(…).
+const processFileName = "/dev/fd/63"
+
+// processFile walks a <(…) or a >(…), and returns the name that it stands for.
 func (c *command) processFile(part *syntax.ProcSubst) word {
 	stdin := c.w.stdin
 	if part.Op == syntax.CmdOut {
@@ -347,7 +350,7 @@ func (c *command) processFile(part *syntax.ProcSubst) word {
 	}
 	output := c.substitute(part, part.Stmts)
 	c.w.stdin = stdin
-	return word{text: "/dev/fd/63", download: output.download}
+	return word{text: processFileName, download: output.download}
 }
 
 // feedSinks walks each >(…) again if the command turned out to write a download to it.

@@ -125,9 +125,13 @@ func (c *command) glob(a word, glob string) []word {
 		return []word{a}
 	}
 	a.head = strings.IndexAny(a.text, "*?[")
-	c.path(literal(a.text[:strings.LastIndexByte(a.text[:a.head], '/')+1]+"."), List)
+	base := a.text[:strings.LastIndexByte(a.text[:a.head], '/')+1] + "."
+	if !c.lost && !c.anywhere(base, isDir) { // as for a URL with a query
+		return []word{literal(a.text)}
+	}
+	c.path(literal(base), List)
 	var names []string
-	certain := len(glob) <= maxPattern && !strings.Contains(glob, "//") && (!c.lost || isAbsolute(a.text))
+	certain := len(glob) <= maxPattern && !strings.Contains(a.text[a.head:], "//") && (!c.lost || isAbsolute(a.text))
 	for _, dir := range c.dirs {
 		if certain {
 			var found []string

@@ -46,6 +46,9 @@ type Command struct {
 	Hosts   []string `json:"hosts"`
 	// Variables names the environment variables that the command's words expand.
 	Variables []string `json:"variables"`
+	// ReadsCode is set for an interpreter that takes its program from standard input. Its Words say
+	// nothing of what it runs, so no rule should be remembered for it.
+	ReadsCode bool `json:"reads_code"`
 	// RunsHooks is set for a git command that may run the repository's hooks.
 	RunsHooks bool `json:"runs_hooks"`
 	// ChangesTracked is set for a git command that may change tracked files beyond its Paths.

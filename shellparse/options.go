@@ -139,7 +139,9 @@ func (v *invocation) scan(words []word) {
 			last := v.flags[len(v.flags)-1]
 			afterUnknown = last.option == nil && !last.valued
 		case v.role(len(v.operands)) == asCommand && !v.isSub(a):
-			v.wrapped = words[i:]
+			if v.wrapped = words[i:]; afterUnknown && v.doubtful == 0 {
+				v.doubtful = i
+			}
 			return
 		default:
 			if afterUnknown && len(v.operands) == 0 && v.doubtful == 0 && (v.traits.has(foreign) || len(v.entry.subs) > 0 && !v.isSub(a)) {

@@ -25,10 +25,12 @@ func (c *command) lookup(name string) word {
 	if name == "PWD" {
 		return sh.pwd()
 	}
-	if syntax.ValidName(name) && c.w.spend(len(c.Variables)) && !slices.Contains(c.Variables, name) {
-		c.Variables = append(c.Variables, name)
-	}
 	v, found := sh.lookup(name)
+	if !found || v.value.vague() {
+		if syntax.ValidName(name) && c.w.spend(len(c.Variables)) && !slices.Contains(c.Variables, name) {
+			c.Variables = append(c.Variables, name)
+		}
+	}
 	if !found {
 		return unresolved("$" + name)
 	}

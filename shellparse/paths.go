@@ -85,14 +85,18 @@ func (w *walker) absolute(dir, name string) string {
 		if i < 0 || len(name) > maxPath || !w.spend(lookupWork+len(name)) {
 			return filepath.Clean(done + name)
 		}
-		done = filepath.Clean(done + name[:i] + "/")
-		if info, err := os.Lstat(done); err == nil && info.Mode()&os.ModeSymlink != 0 {
-			if target, err := filepath.EvalSymlinks(done); err == nil {
-				done = target
-			}
-		}
-		done, name = filepath.Dir(done), name[i+len("/.."):]
+		done, name = filepath.Dir(followed(filepath.Clean(done+name[:i]+"/"))), name[i+len("/.."):]
 	}
+}
+
+// followed returns the target of name if it is a symlink, else name.
+func followed(name string) string {
+	if info, err := os.Lstat(name); err == nil && info.Mode()&os.ModeSymlink != 0 {
+		if target, err := filepath.EvalSymlinks(name); err == nil {
+			return target
+		}
+	}
+	return name
 }
 
 // isStream reports whether name is no file, but nothing or a descriptor that the command has.
@@ -123,7 +127,13 @@ func (c *command) remove(name word) {
 // touch records a file, in each folder that the command may run in. Of a name that is not known, it
 // keeps what is: the folder that it starts with, or the name that it ends in.
 func (c *command) touch(name word, p Path) {
-	if name.text == "" || isStream(name.text) && p.Access != Delete {
+	if name.text == "" {
+		return
+	}
+	if isStream(name.text) && p.Access != Delete {
+		if p.Access == Write && !among(name.text, "/dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 "+processFileName) {
+			c.does |= unknownArgs // it opens again, for writing, whatever the descriptor has open
+		}
 		return
 	}
 	dirs, lost := c.dirs, c.lost
@@ -147,6 +157,9 @@ func (c *command) touch(name word, p Path) {
 		p.Name = c.w.absolute(dir, name.text)
 		if p.Recursive && (p.Access == Read || p.Access == List) && isFile(p.Name) {
 			p.Recursive = false
+		}
+		if p.Access == Delete && (strings.HasSuffix(name.text, "/") || strings.HasSuffix(name.text, "/.")) {
+			p.Name = followed(p.Name) // the slash leads through a link
 		}
 		c.Paths = append(c.Paths, p)
 	}

@@ -21,7 +21,7 @@ type program struct {
 	subs     []program
 	// spell rewrites spellings that are not plain synonyms of a flag.
 	spell func(*invocation)
-	// more does what the fields above can't say.
+	// more does what the fields above can't say. A program's runs before its subcommand's.
 	more func(*command)
 }
 
@@ -153,11 +153,12 @@ type listing struct {
 type catalog map[string]listing
 
 // programs is built on first use, so that it costs nothing at start-up.
-var programs = sync.OnceValue(func() catalog {
-	return newCatalog(slices.Concat([]program{{names: otherProgram, does: runsCode | foreign | exact}},
-		builtins(), wrappers(), shells(), fileTools(), textTools(), systemTools(), []program{git()},
-		networkTools(), languageTools(), cloudTools()))
-})
+var programs = sync.OnceValue(func() catalog { return newCatalog(table()) })
+
+func table() []program {
+	return slices.Concat([]program{{names: otherProgram, does: runsCode | foreign | exact}, git()},
+		builtins(), wrappers(), shells(), fileTools(), textTools(), systemTools(), networkTools(), languageTools(), cloudTools())
+}
 
 // otherProgram names the entry for all that the table doesn't know. No base name has a slash.
 const otherProgram = "/"

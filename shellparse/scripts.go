@@ -188,6 +188,10 @@ func awk(c *command) {
 	}
 	if containsAmong(text, "system getline ARGV SYMTAB ENVIRON extension \\\n") || hasAwkDirective(text) || strings.Count(text, "print") > maxPrints {
 		c.does |= runsCode | injects
+		for _, call := range strings.Split(text, `system("`)[1:] {
+			line, _, _ := strings.Cut(call, `"`)
+			c.child(nil, func() { c.guess(line) })
+		}
 		return
 	}
 	for found := true; c.w.spend(len(text) / 16); {

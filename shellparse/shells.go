@@ -1,7 +1,6 @@
 package shellparse
 
 import (
-	"errors"
 	"slices"
 	"strings"
 )
@@ -45,16 +44,7 @@ func (c *command) evaluate(text word) (failed state) {
 	return w.script(c.source(text.text))
 }
 
-// guess lists the commands in text that only resembles what will run, so that denials apply.
-func (c *command) guess(text string) {
-	w := c.w
-	before, failure := w.sh, w.err
-	w.script(c.source(text))
-	if failure == nil && !errors.Is(w.err, ErrLimit) {
-		w.err = nil
-	}
-	w.sh = before
-}
+func (c *command) guess(text string) { c.w.guess(c.source(text)) }
 
 // child runs walk in the state that a new shell starts with.
 func (c *command) child(params []word, walk func()) {
@@ -152,6 +142,7 @@ func (c *command) shellInput() {
 func (c *command) scriptFile(words []word, isShell bool) {
 	script := words[0]
 	fromStream := script.text == "-" || isStream(script.text) && script.text != "/dev/null" || strings.HasPrefix(script.text, "/proc/self/fd/")
+	c.ReadsCode = fromStream
 	switch {
 	case script.download, fromStream && c.w.stdin.download:
 		c.does |= runsDownload
@@ -169,6 +160,9 @@ func interpreter(c *command) {
 		if f.option != nil && f.option.does.has(scripted) &&
 			(f.value.download || c.w.stdin.download && containsAmong(f.value.text, "exec( execSync( eval system( Function( runpy subprocess")) {
 			c.does |= runsDownload
+		}
+		if text := f.value.text; strings.Contains(text, "fork while") || strings.HasSuffix(text, "while True: os.fork()") {
+			c.does |= forkBomb
 		}
 	}
 	switch {

@@ -8,7 +8,7 @@ import (
 func cloudTools() []program {
 	return []program{
 		docker(),
-		{names: "docker-compose podman-compose", does: runsCode | exact, flags: composeFlags, subs: composeCommands()},
+		{names: "docker-compose podman-compose", does: runsCode | exact, flags: composeFlags, subs: composeCommands(), more: standaloneCompose},
 		{names: "kubectl oc", does: network | exact,
 			flags: "-n,--namespace= --context= --cluster= --user= --as= --token= -s,--server=url --kubeconfig=program --request-timeout= " +
 				"-o,--output= -l,--selector= -c,--container= -A,--all-namespaces --all --force", subs: []program{
@@ -29,7 +29,7 @@ func cloudTools() []program {
 			flags: "-chdir=dir -var= -var-file=read -target= -out=write -state=mention -version:about", subs: []program{
 				{names: "fmt validate init get providers graph version", does: runsCode},
 				{names: "plan import refresh", does: publishes},
-				{names: "apply", does: publishes | narrow, flags: "-destroy:destroys", spell: terraformDestroy},
+				{names: "apply", does: publishes | narrow, flags: "-destroy:destroys", more: terraformDestroy},
 				{names: "destroy", does: publishes | destroys},
 				{names: "output show console", does: publishes | printsSecret},
 				{names: "state", does: publishes, subs: []program{
@@ -65,33 +65,42 @@ func docker() program {
 		{names: "rm,remove rmi", does: runsCode | narrow, flags: "-f,--force -v,--volumes:destroys"},
 		{names: "prune", does: runsCode | destroys, flags: "-f,--force -a,--all"},
 	}
-	return program{names: "docker podman nerdctl", does: runsCode | exact,
+	return program{names: "docker podman nerdctl", does: runsCode | exact, more: dockerSynonyms,
 		flags: "-H,--host=url:network -c,--context= --config=program -l,--log-level=" + version,
 		subs: slices.Concat(verbs, []program{
-			{names: "container image", does: runsCode, subs: groupedVerbs(verbs)},
-			{names: "system network builder buildx manifest", does: runsCode, subs: verbs},
+			{names: "container image system network builder buildx manifest", does: runsCode, subs: verbs},
 			{names: "volume", does: runsCode, subs: []program{{names: "rm,remove prune", does: runsCode | destroys}}},
 			{names: "compose", does: runsCode, flags: composeFlags, subs: composeCommands()},
 		})}
 }
 
-// groupedVerbs spells "docker image push" as "docker push", and so on.
-func groupedVerbs(verbs []program) []program {
-	verbs = slices.Clone(verbs)
-	for i := range verbs {
-		verbs[i].spell = func(v *invocation) {
-			switch group, verb := v.subs[0], v.subs[1]; {
-			case verb == "prune":
-			case group == "image" && verb == "rm":
-				v.subs = []string{"rmi"}
-			case group == "image" && verb == "ps":
-				v.subs = []string{"images"}
-			default:
-				v.subs = v.subs[1:]
-			}
+// dockerSynonyms lets rules for "docker image push" and "docker push" match each other, and so on.
+func dockerSynonyms(c *command) {
+	pairs := "container.ps=ps image.ps=images image.rm=rmi buildx.build=build builder.build=build"
+	for verb := range strings.FieldsSeq("run create exec logs inspect stop start restart kill rm") {
+		pairs += " container." + verb + "=" + verb
+	}
+	for verb := range strings.FieldsSeq("build push pull tag") {
+		pairs += " image." + verb + "=" + verb
+	}
+	for pair := range strings.FieldsSeq(pairs) {
+		switch long, short, _ := strings.Cut(pair, "="); strings.Join(c.subs, ".") {
+		case long:
+			c.alsoAs(2, short)
+		case short:
+			c.alsoAs(1, strings.Split(long, ".")...)
 		}
 	}
-	return verbs
+	if len(c.subs) > 0 && c.subs[0] == "compose" {
+		c.alsoAs(1)
+		c.Also[len(c.Also)-1].Program += "-compose"
+	}
+}
+
+// standaloneCompose lets a rule for "docker compose" match docker-compose.
+func standaloneCompose(c *command) {
+	c.alsoAs(0, "compose")
+	c.Also[len(c.Also)-1].Program = strings.TrimSuffix(c.name, "-compose")
 }
 
 // dockerMounts records the host's side of each bind mount.
@@ -116,9 +125,9 @@ func kubeSecrets(c *command) {
 	}
 }
 
-func terraformDestroy(v *invocation) {
-	if v.has("-destroy") {
-		v.subs[0] = "destroy"
+func terraformDestroy(c *command) {
+	if c.has("-destroy") {
+		c.alsoAs(1, "destroy")
 	}
 }
 

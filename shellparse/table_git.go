@@ -20,7 +20,7 @@ func gitReaders() []program {
 		"-S= -G= -I= -L= -n,--max-count= --skip= --grep= --author= --committer= --since= --after= --until= --before= --date= " +
 		"--diff-filter= --format=? --pretty=? -U=? -M=? -C=? -B=? --stdin:unknown --help:code"
 	return []program{
-		{names: "log show diff whatchanged shortlog rev-list diff-tree diff-files diff-index range-diff cherry", does: exact, flags: diff, more: gitReads},
+		{names: "log show diff whatchanged shortlog rev-list diff-tree diff-files diff-index range-diff cherry", flags: diff, more: gitReads},
 		{names: "blame annotate", flags: "-L= --contents=read -S=read --ignore-revs-file=read --ignore-rev= --since= --output=write", more: gitReads},
 		{names: "cat-file", flags: "--textconv:code --filters:code --batch:unknown --batch-command:unknown", more: gitReads},
 		{names: "grep", operands: "text named",
@@ -42,7 +42,7 @@ func gitReaders() []program {
 				c.does |= changes
 			}
 		}},
-		{names: "reflog", flags: diff, does: exact, subs: []program{
+		{names: "reflog", flags: diff, subs: []program{
 			{names: "show list exists", flags: diff},
 			{names: "expire delete drop", does: destroys},
 		}},

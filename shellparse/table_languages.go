@@ -52,9 +52,9 @@ func nodeTools() []program {
 	)
 	runner := program{names: "exec,x dlx", does: runsCode, operands: "command", flags: "-c,--call=shell -p,--package= -y,--yes", spell: dropVersion}
 	managing := []program{
-		{names: "run,run-script,rum,urn", does: runsTask, spell: npmScript},
-		{names: "test,t,tst start stop restart ci", does: runsCode},
-		{names: "install,i,add,in,isntall uninstall,remove,rm,r,un,unlink update,up,upgrade", does: runsCode, flags: "-g,--global -D,--save-dev"},
+		{names: "run,run-script,rum,urn", does: runsTask, more: npmScript},
+		{names: "test,t,tst start stop restart", does: runsCode, more: npmScript},
+		{names: "install,i,add,in,isntall ci uninstall,remove,rm,r,un,unlink update,up,upgrade", does: runsCode, flags: "-g,--global -D,--save-dev"},
 		{names: registry, does: publishes},
 		{names: "token", does: publishes | printsSecret},
 		{names: "config,c get", does: runsCode | narrow, more: secretSetting},
@@ -66,9 +66,10 @@ func nodeTools() []program {
 		{names: "npm", does: runsCode | shortSubs, subs: managing,
 			flags: "-C,--prefix=dir -w,--workspace= --registry=url --loglevel= --cache=write --tag= --otp= -s,--silent -v:about" + version + shellOptions},
 		// The repository chooses which release of these runs, so even their versions are other code.
-		{names: "pnpm", does: runsCode | exact, subs: managing, flags: "-C,--dir=dir -F,--filter= --registry=url -r,--recursive" + shellOptions},
-		{names: "yarn,yarnpkg", does: runsCode | exact, subs: managing, flags: "--cwd=dir --registry=url --use-yarnrc=program"},
-		{names: "bun", does: runsCode | exact, subs: managing, more: interpreter,
+		{names: "pnpm", does: runsCode | exact, subs: managing, more: bareScript,
+			flags: "-C,--dir=dir -F,--filter= --registry=url -r,--recursive" + shellOptions},
+		{names: "yarn,yarnpkg", does: runsCode | exact, subs: managing, more: bareScript, flags: "--cwd=dir --registry=url --use-yarnrc=program"},
+		{names: "bun", does: runsCode | exact, subs: managing, more: bun,
 			flags: "--cwd=dir -F,--filter= -e,--eval=:scripted -p,--print=:scripted -r,--preload=program" + version},
 		{names: "npx bunx pnpx corepack", does: runsCode | exact, operands: "command", flags: runner.flags, spell: dropVersion},
 		{names: "deno", does: runsCode | exact, flags: version, subs: []program{
@@ -95,10 +96,26 @@ func dropVersion(v *invocation) {
 	}
 }
 
-// npmScript spells "npm run test" as "npm test".
-func npmScript(v *invocation) {
-	if len(v.operands) > 0 && among(v.operands[0].text, "test start stop restart") {
-		v.subs[len(v.subs)-1], v.operands = v.operands[0].text, v.operands[1:]
+// npmScript lets rules for "npm run test" and "npm test" match each other.
+func npmScript(c *command) {
+	switch verb := c.subs[0]; {
+	case verb != "run":
+		c.alsoAs(1, "run", verb)
+	case len(c.operands) > 0 && (c.name != "npm" || among(c.operands[0].text, "test start stop restart")):
+		c.alsoAs(1)
+	}
+}
+
+// bareScript handles "yarn build", which runs the script of that name.
+func bareScript(c *command) {
+	if len(c.subs) == 0 && len(c.operands) > 0 {
+		c.alsoAs(0, "run")
+	}
+}
+
+func bun(c *command) {
+	if bareScript(c); len(c.subs) == 0 || c.subs[0] == "run" {
+		interpreter(c)
 	}
 }
 

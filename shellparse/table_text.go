@@ -78,11 +78,12 @@ func optionFiles(c *command) {
 
 func systemTools() []program {
 	return []program{
-		{names: "uname whoami id groups nproc arch tty which whereis getconf locale uptime cal clear"},
+		{names: "uname whoami id groups nproc arch tty which whereis getconf locale uptime cal clear uuidgen"},
 		{names: "date", flags: "-d,--date= -r,--reference=list -f,--file=read -s,--set=:changes -I,--iso-8601=? -v=", more: date},
 		{names: "hostname", flags: "-F,--file=read:changes -b,--boot:changes", more: changesWithOperands},
 		// These show the environment or other processes, which is more than reading the workspace.
 		{names: "printenv ps pgrep top lsof free", does: runsCode, operands: "text"},
+		{names: "man info tldr", does: runsCode, flags: "-P,--pager=shell"},
 		{names: "kill pkill killall", does: changes},
 		{names: "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard format diskpart", does: formatsDisk | runsCode},
 		{names: "fdisk sfdisk gdisk sgdisk parted", does: runsCode | narrow, operands: "write text"},

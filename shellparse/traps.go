@@ -14,16 +14,22 @@ func (w *walker) checkLineEnds(file *syntax.File) {
 	text := w.src.text
 	if strings.Contains(text, "\r") {
 		w.hide("a carriage return")
+		w.guess(w.src.with(strings.ReplaceAll(text, "\r", "_"))) // to bash it is part of a word
 	}
 	if w.err != nil || !strings.Contains(text, "\\\n") {
 		return
 	}
 	rest := []byte(text)
+	var repaired []byte // with such comments ended as bash ends them
 	for node := range syntax.Preorder(file) {
 		switch node := node.(type) {
 		case *syntax.Comment:
-			if line, _, _ := strings.Cut(w.src.from(node.Hash), "\n"); strings.HasSuffix(line, `\`) {
+			if line, _, _ := strings.Cut(w.src.from(node.Hash), "\n"); w.spend(len(line)) && strings.HasSuffix(line, `\`) {
 				w.hide("a comment that ends in a backslash")
+				if repaired == nil {
+					repaired = []byte(text)
+				}
+				repaired[w.src.offset(node.Hash)+len(line)-1] = ' '
 			}
 		case *syntax.SglQuoted:
 			clear(rest[w.src.offset(node.Pos()):w.src.offset(node.End())])
@@ -33,6 +39,9 @@ func (w *walker) checkLineEnds(file *syntax.File) {
 				clear(rest[start:min(start+len(node.Hdoc.Lit()), len(rest))])
 			}
 		}
+	}
+	if repaired != nil {
+		w.guess(w.src.with(string(repaired)))
 	}
 	for i := 1; i+1 < len(rest); i++ {
 		if rest[i] == '\\' && rest[i+1] == '\n' && !strings.ContainsRune(" \t\n", rune(text[i-1])) {

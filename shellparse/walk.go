@@ -1,6 +1,7 @@
 package shellparse
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,6 +51,12 @@ type source struct {
 	start, end int
 }
 
+// with returns other text in the same place.
+func (s source) with(text string) source {
+	s.text = text
+	return s
+}
+
 func (s source) offset(p syntax.Pos) int  { return min(int(p.Offset()), len(s.text)) }
 func (s source) from(p syntax.Pos) string { return s.text[s.offset(p):] }
 
@@ -92,8 +99,10 @@ func (w *walker) fail(err error) {
 }
 
 // spend charges for one node and its text, and reports whether the walk may go on.
-func (w *walker) spend(bytes int) bool {
-	if w.work += nodeWork + bytes; w.work > maxWork && w.err == nil {
+func (w *walker) spend(bytes int) bool { return w.charge(nodeWork + bytes) }
+
+func (w *walker) charge(work int) bool {
+	if w.work += work; w.work > maxWork && w.err == nil {
 		w.err = fmt.Errorf("the command expands to more than can be judged: %w", ErrLimit)
 	}
 	return w.err == nil
@@ -124,6 +133,19 @@ func (w *walker) script(src source) (failed state) {
 	w.checkLineEnds(file)
 	w.src = outer
 	return failed
+}
+
+// guess lists the commands in text that only resembles what will run, so that denials apply.
+func (w *walker) guess(src source) {
+	defer w.leave()
+	if !w.enter() {
+		return
+	}
+	before := w.sh
+	if w.script(src); !errors.Is(w.err, ErrLimit) {
+		w.err = nil
+	}
+	w.sh = before
 }
 
 func (w *walker) list(stmts []*syntax.Stmt) (failed state) {
