@@ -15,33 +15,43 @@ type span struct {
 // of one multiplication.
 type index struct {
 	filter [1 << 16 / 64]uint64
-	values map[string][]string
-	shapes map[string][]shape
+	starts map[uint16]*candidates
 	// openings holds the first one and two bytes of all of them.
 	openings map[string]bool
 }
 
+// candidates are the secrets whose first bytes have the same hash.
+type candidates struct {
+	values []string
+	shapes []shape
+}
+
 func newIndex(values map[string]bool) *index {
-	x := &index{values: map[string][]string{}, shapes: map[string][]shape{}, openings: map[string]bool{}}
-	admit := func(text string) string {
-		h := hash(uint32(text[0])<<16 | uint32(text[1])<<8 | uint32(text[2]))
+	x := &index{starts: map[uint16]*candidates{}, openings: map[string]bool{}}
+	admit := func(text string) *candidates {
+		h := hashAt(text)
 		x.filter[h/64] |= 1 << (h % 64)
 		x.openings[text[:1]], x.openings[text[:2]] = true, true
-		return text[:gram]
+		if x.starts[h] == nil {
+			x.starts[h] = new(candidates)
+		}
+		return x.starts[h]
 	}
 	for value := range values {
-		key := admit(value)
-		x.values[key] = append(x.values[key], value)
+		c := admit(value)
+		c.values = append(c.values, value)
 	}
 	for _, sh := range shapes() {
-		key := admit(sh.prefix)
-		x.shapes[key] = append(x.shapes[key], sh)
+		c := admit(sh.prefix)
+		c.shapes = append(c.shapes, sh)
 	}
 	return x
 }
 
 // hash ignores the top byte of window.
 func hash(window uint32) uint16 { return uint16((window << 8) * 0x9E3779B1 >> 16) }
+
+func hashAt(s string) uint16 { return hash(uint32(s[0])<<16 | uint32(s[1])<<8 | uint32(s[2])) }
 
 // next returns the first position from i on where a secret might start, or -1.
 func (x *index) next(s string, i int) int {
@@ -65,14 +75,15 @@ func (x *index) scan(s string, from int, final bool) (spans []span, settled int)
 	shaped := 0 // No shape is sought inside another, which keeps the time linear.
 	for i := x.next(s, from); i >= 0 && settled == len(s); i = x.next(s, i+1) {
 		rest, open := s[i:], false
-		for _, value := range x.values[rest[:gram]] {
+		c := x.starts[hashAt(rest)]
+		for _, value := range c.values {
 			if strings.HasPrefix(rest, value) {
 				spans = merge(spans, span{i, i + len(value), "secret"})
 			} else if strings.HasPrefix(value, rest) {
 				open = true
 			}
 		}
-		for _, sh := range x.shapes[rest[:gram]] {
+		for _, sh := range c.shapes {
 			if i < shaped {
 				break
 			}

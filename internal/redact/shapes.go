@@ -99,15 +99,21 @@ func token(class func(byte) bool, least int) func(string) (int, int, bool) {
 	}
 }
 
-// randomToken is for prefixes that also begin ordinary names, as in sk-spinner-double-bounce.
+// randomToken is for prefixes that also begin ordinary names, as in sk-spinner-double-bounce. One of
+// the first few words must look random.
 func randomToken(rest string) (int, int, bool) {
-	n := run(rest, urlSafe)
-	for part := range strings.FieldsFuncSeq(rest[:n], func(r rune) bool { return r == '-' || r == '_' }) {
-		if len(part) >= 20 && strings.ContainsAny(part, digits) {
-			return -1, n, n == len(rest)
+	at := 0
+	for range 4 {
+		n := run(rest[at:], alnum)
+		if n >= 20 && strings.ContainsAny(rest[at:at+n], digits) {
+			return token(urlSafe, n)(rest)
 		}
+		if at += n; at == len(rest) || !urlSafe(rest[at]) {
+			return 0, 0, at == len(rest)
+		}
+		at++
 	}
-	return 0, 0, n == len(rest)
+	return 0, 0, false
 }
 
 func awsKey(rest string) (int, int, bool) {
@@ -119,6 +125,9 @@ func awsKey(rest string) (int, int, bool) {
 }
 
 func jwt(rest string) (int, int, bool) {
+	if n := run(rest, alnum); n < 8 { // The encoding of plain JSON has no - or _ so early.
+		return 0, 0, n == len(rest)
+	}
 	end := 0
 	for part := range 3 {
 		n := run(rest[end:], urlSafe)

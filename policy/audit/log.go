@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/belay-agent/belay/internal/redact"
-	"github.com/belay-agent/belay/policy"
 )
 
 const (
@@ -149,11 +148,8 @@ func (l *Log) seal() (err error) {
 
 func judged(kind Type, d Decision) Record {
 	v := d.Verdict
-	if v.Decision != policy.Allow && v.Decision != policy.Ask {
-		v.Decision = policy.Deny
-	}
 	r := Record{
-		Type: kind, ID: d.Call.ID, Agent: d.Agent, Mode: d.Mode, Decision: v.Decision, Level: v.Level, Reason: v.Reason,
+		Type: kind, ID: d.Call.ID, Agent: d.Agent, Mode: d.Mode, Decision: decisionOf(v), Level: v.Level, Reason: v.Reason,
 		Rules: v.Rules, Suggest: v.Suggest, Approver: cmp.Or(d.Approver, ByPolicy), Runs: &d.Runs, Remembered: d.Remembered,
 		Note: d.Note, Sandbox: d.Sandbox, Policy: d.Policy, Input: v.Input,
 	}

@@ -1,0 +1,138 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tailscale/hujson"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	unsafe "github.com/yuin/goldmark/renderer/html"
+	"golang.org/x/net/html"
+
+	"github.com/belay-agent/belay/policy"
+)
+
+func source(t *testing.T, path string) Source {
+	return Source{Paths: []string{path}, Damaged: func(_ string, line int64) { t.Errorf("line %d is damaged", line) }}
+}
+
+func logOf(t *testing.T, decisions ...Decision) Source {
+	l := open(t, t.TempDir())
+	for _, d := range decisions {
+		must(t, l.Decision(d))
+	}
+	must(t, l.Close())
+	return source(t, l.Path())
+}
+
+func TestShowFilters(t *testing.T) {
+	for _, c := range []struct {
+		filter Filter
+		want   []string
+	}{
+		{Filter{Decisions: []policy.Decision{policy.Deny}}, []string{"denied     Bash git push --force  [Bash(*), .belay/tools.json:4]"}},
+		{Filter{Text: "NPM INSTALL"}, []string{"approved   Bash npm install", "outcome    done in 300ms, reached registry.example.com:443, changed 1 file"}},
+		{Filter{Types: []Type{TypeChange}}, []string{"change     mode, from default, to auto, by user"}},
+		{Filter{Agent: "explore", Tool: "read"}, []string{"explore/Read src/app.js", "outcome"}},
+		{Filter{Run: "none"}, nil},
+	} {
+		var out strings.Builder
+		must(t, source(t, "testdata/v1.jsonl").Show(&out, c.filter, false))
+		if !slices.EqualFunc(slices.Collect(strings.Lines(out.String())), c.want, strings.Contains) {
+			t.Errorf("%+v:\n%s", c.filter, &out)
+		}
+	}
+}
+
+func TestReplayPrintsWhatChanged(t *testing.T) {
+	s := logOf(t, bash("1", "ls", policy.Allow), bash("2", "make\x1b[2J", policy.Allow), bash("3", "ls", policy.Allow), Decision{})
+	var out strings.Builder
+	total, err := s.Replay(t.Context(), &out, func(_ context.Context, input json.RawMessage) (policy.Verdict, error) {
+		if bytes.Contains(input, []byte("make")) {
+			return policy.Verdict{Reason: "no builds"}, nil
+		}
+		return policy.Verdict{Decision: policy.Allow}, nil
+	})
+	must(t, err)
+	got := out.String()
+	if total != (Replayed{3, 1, 1}) || !strings.HasPrefix(got, "allow -> deny  Bash make") || !strings.Contains(got, "now: no builds") || strings.Contains(got, "\x1b") {
+		t.Errorf("%v:\n%s", total, got)
+	}
+}
+
+func TestSuggestProposesTheLeastRules(t *testing.T) {
+	refused, headless := bash("1", "rm -r x", policy.Ask, "Bash(rm -r x)"), bash("2", "", policy.Ask, "Bash(echo \"é\" > \u202ex)")
+	refused.Runs, refused.Approver = false, ByUser
+	headless.Runs, headless.Approver = false, Nobody
+	got, err := logOf(t, refused, headless,
+		bash("3", "", policy.Ask, "Bash(npm test:*)", "Edit(src/a/b.js)"), bash("4", "", policy.Ask, "Bash(npm test -- a)", "Bash(npm test)"),
+		bash("5", "", policy.Ask, "Bash(npm tester)", "Edit(src/**)"), bash("6", "", policy.Ask), bash("7", "", policy.Deny, "Bash(sudo)"),
+	).Suggest()
+	must(t, err)
+	want := map[string]int64{"Bash(npm test:*)": 3, "Bash(npm tester)": 1, "Edit(src/**)": 2, headless.Verdict.Suggest[0]: 1}
+	if !maps.Equal(got.Rules, want) || got.Refused != 1 || len(got.Staying) != 1 {
+		t.Errorf("%#v", got)
+	}
+	var file struct{ Permissions struct{ Allow []string } }
+	standard, err := hujson.Standardize([]byte(got.String()))
+	must(t, err)
+	must(t, json.Unmarshal(standard, &file))
+	if !slices.Equal(file.Permissions.Allow, byCount(want)) || strings.Contains(got.String(), "\u202e") {
+		t.Errorf("%s", got)
+	}
+}
+
+func TestCommandsStayText(t *testing.T) {
+	commands := []string{
+		"<script>alert(1)</script>", "a | <img src=x> | b", "`<img src=x>`", "`` ` <img src=x>", `grep 'a\|<img src=x>' \\| b`,
+		"![x](https://example.com/x.png) [y](https://example.com)", "x\n\n# <img src=x>", `"><img src=x></dd></code>`,
+	}
+	var decisions []Decision
+	for _, command := range commands {
+		d := bash("1", command, policy.Deny, command)
+		d.Agent, d.Policy, d.Verdict.Rules[0].Rule = command, command, command
+		decisions = append(decisions, d)
+	}
+	s := logOf(t, decisions...)
+	var page, markdown, rendered bytes.Buffer
+	must(t, s.HTML(&page, Verification{}))
+	must(t, s.Markdown(&markdown, Verification{}))
+	must(t, goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(unsafe.WithUnsafe())).Convert(markdown.Bytes(), &rendered))
+	for name, doc := range map[string]*bytes.Buffer{"HTML": &page, "Markdown": &rendered} {
+		root, err := html.Parse(doc)
+		must(t, err)
+		var text strings.Builder
+		for n := range root.Descendants() {
+			if n.Type == html.TextNode {
+				text.WriteString(strings.ReplaceAll(n.Data, "\u2060", ""))
+			} else if slices.Contains([]string{"script", "img", "a"}, n.Data) {
+				t.Errorf("%s has a <%s>", name, n.Data)
+			}
+		}
+		for _, command := range commands {
+			if want := strings.ReplaceAll(command, "\n", "⏎"); !strings.Contains(text.String(), want) {
+				t.Errorf("%s lacks %q", name, want)
+			}
+		}
+	}
+}
+
+func TestReportsJoinOutcomes(t *testing.T) {
+	var page, markdown strings.Builder
+	must(t, source(t, "testdata/v1.jsonl").Markdown(&markdown, Verification{}))
+	must(t, source(t, "testdata/v1.jsonl").HTML(&page, Verification{}))
+	for _, want := range []string{"3 allowed, 2 approved, 2 stopped", "| `npm test` | exit 1 in 500ms |", "| `Bash(gh pr create:*)` |", "`read /project/.env`"} {
+		if !strings.Contains(markdown.String(), want) {
+			t.Errorf("%q is not in:\n%s", want, &markdown)
+		}
+	}
+	if !strings.Contains(page.String(), `class="allowed blocked"`) || strings.Contains(page.String(), "ZgotmplZ") {
+		t.Errorf("%s", &page)
+	}
+}
