@@ -54,8 +54,8 @@ func create(file string, results []providers.ToolResult) Turn {
 const (
 	allowedCommand = "ls"
 	deniedCommand  = "cat ~/.ssh/belay-demo-key"
-	// A signal of 0 is never delivered: it only asks the kernel whether one could be.
-	confinedCommand = `sh -c "kill -0 $PPID"`
+	// No rule can judge a path that is worked out as the command runs.
+	confinedCommand = `file=$(mktemp "$(echo ~)/belay-demo.XXXXXX") && rm "$file"`
 )
 
 func tour(results []providers.ToolResult) Turn {
@@ -68,7 +68,8 @@ func tour(results []providers.ToolResult) Turn {
 	case 1:
 		return bash("Next, a call that a **rule** denies before anything runs: it reaches for a secret.", deniedCommand)
 	case 2:
-		return bash("Last, a call that gets past the rules and meets the **kernel**.", confinedCommand)
+		return bash("Last, a call that hides its path from the rules, to write outside the workspace. "+
+			"Approve it if you are asked: the **kernel** holds it to its grant all the same.", confinedCommand)
 	}
 	return Turn{Text: kernelVerdict(results[2]) +
 		"\n\nThat is the whole script. Try \"create hello.txt\", or run `belay setup` to connect a real model."}
@@ -77,10 +78,10 @@ func tour(results []providers.ToolResult) Turn {
 // kernelVerdict reports what really became of the last call.
 func kernelVerdict(result providers.ToolResult) string {
 	switch said := strings.ToLower(result.Text); {
-	case strings.Contains(said, "operation not permitted"), strings.Contains(said, "permission denied"):
-		return "The kernel refused it: a command gets only what its verdict grants."
+	case regexp.MustCompile(`not permitted|permission denied|read-only file system`).MatchString(said):
+		return "The sandbox refused it: the kernel gives a command only what its verdict grants."
 	case result.IsError:
 		return "That call didn't get as far as the kernel. Approve it, or pass -y, to see the sandbox stop it."
 	}
-	return "The kernel did not stop that call, so commands are not fully confined here: `belay doctor` says why."
+	return "The kernel let that call through: either your home folder is in the workspace, or `belay doctor` will say why."
 }
