@@ -70,7 +70,7 @@ func checkImported(rule, list string) error {
 
 func printStarter(out io.Writer, starter *packs.Starter) {
 	languages := cmp.Or(strings.Join(starter.Languages, ", "), "no language that belay knows")
-	fmt.Fprintf(out, "Wrote %s, for %s.\n", strings.Join(starter.Names(), " and "), languages)
+	fmt.Fprintf(out, "Wrote %s, for %s.\n", strings.Join(starter.Names(), ", "), languages)
 	if starter.Imported > 0 {
 		fmt.Fprintf(out, "Rules imported from %s: %d.\n", packs.ClaudeFile, starter.Imported)
 	}

@@ -64,6 +64,7 @@ func Load(flags Flags) (*Config, error) {
 	if c.Version > formatVersion || c.UI.Version > formatVersion {
 		c.warnf("the files in %s are for a later belay; some settings may be passed over", c.Home)
 	}
+	c.Provider = strings.TrimSpace(c.Provider)
 	c.shadowed = c.serviceKeys()
 	c.applyVariables()
 	c.applyFlags(flags)

@@ -76,7 +76,7 @@ func Mask(secret string) string {
 	case len(secret) < 24:
 		return "****"
 	}
-	return "****" + secret[len(secret)-4:]
+	return "****" + strings.ToValidUTF8(secret[len(secret)-4:], "")
 }
 
 // MaskURL hides the user, the password and the query of a URL.

@@ -114,7 +114,7 @@ func (d *decoder) value(v *hujson.Value, dst reflect.Value, f Field) {
 	default:
 		literal, _ := v.Value.(hujson.Literal)
 		ok = setScalar(literal, dst)
-		if ok && f.Enum != nil && !slices.Contains(f.Enum, dst.String()) {
+		if ok && f.Enum != nil && !dst.IsZero() && !slices.Contains(f.Enum, dst.String()) {
 			d.report(&d.errs, v, "%s can't be %.60q; %s", f.Key, dst.String(), Suggest(dst.String(), f.Enum))
 		}
 	}

@@ -77,8 +77,10 @@ func New(pack, workspace string, check func(rule, list string) error) (*Starter,
 		return nil, err
 	}
 	s.Files[".belay/tools.json"] = d.text()
-	if rego, err := data.ReadFile("data/" + pack + ".rego"); err == nil {
-		s.Files[".belay/policies/"+pack+".rego"] = string(rego)
+	for _, name := range []string{"tools_test.json", pack + ".rego", pack + "_test.json"} {
+		if text, err := data.ReadFile("data/" + name); err == nil {
+			s.Files[".belay/policies/"+name] = string(text)
+		}
 	}
 	return s, nil
 }

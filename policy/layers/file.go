@@ -16,6 +16,8 @@ const (
 	formatVersion = 1
 	// maxCommand bounds a hook's command, which the shell parser follows by recursion.
 	maxCommand = 4096
+	// pastedSpaces come along when a rule is copied from a web page or a chat.
+	pastedSpaces = "\u00a0\u200b\u2060\ufeff"
 )
 
 // The values of File.Lock.
@@ -152,6 +154,8 @@ func (p *part) check() (err error) {
 	for _, rule := range slices.Concat(p.Permissions.Allow, p.Permissions.Ask, p.Permissions.Deny) {
 		if strings.TrimSpace(rule.Rule) == "" {
 			problem(rule.Line, `a rule is empty; write one such as "Bash(git push:*)"`)
+		} else if strings.ContainsAny(strings.TrimSpace(rule.Rule), pastedSpaces) {
+			problem(rule.Line, "the rule %+.100q has a no-break or invisible space, so it would never match; type it again", rule.Rule)
 		}
 	}
 	p.Hooks.each(func(_, _ string, hook *hookEntry) {

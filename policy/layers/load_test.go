@@ -242,6 +242,7 @@ func TestEveryTypoIsAnError(t *testing.T) {
 		`{"mcpServers": {"a": {}}}`:                               `either a "command" or a "url"`,
 		`{"mcpServers": {"a__b": {"command": "x"}}}`:              "double underscore",
 		`{"bundles": [{"source": "b.tar.gz"}]}`:                   "publicKey",
+		`{"permissions": {"deny": ["Bash(git\u00a0push)"]}}`:      "no-break",
 		`{"apiKey": "k"}`:                                         `unknown key "apiKey"`,
 		`{"lock": "all"}`:                                         "managed",
 		`{"version": 2, "new": 1}`:                                "needs a later belay",

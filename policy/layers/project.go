@@ -16,8 +16,9 @@ import (
 
 // Bounds on what a project, which may be hostile, can make belay read before it is trusted.
 const (
-	maxPolicyFiles = 200
-	maxProjectRego = 512 << 10
+	maxPolicyFiles  = 200
+	maxProjectRego  = 512 << 10
+	maxProjectRules = 20_000
 )
 
 // project is the project layer, read from the workspace or from a copy of a commit.
@@ -75,6 +76,9 @@ func (l *loader) readProject(dir, ref string) (*project, error) {
 	tools, err := decode(p.origin(name), data)
 	if err != nil {
 		return nil, err
+	}
+	if rules := tools.Permissions; len(rules.Allow)+len(rules.Ask)+len(rules.Deny)+len(tools.Secrets.Also) > maxProjectRules {
+		return nil, fmt.Errorf("%s holds more than the limit of %d rules", tools.origin.File, maxProjectRules)
 	}
 	if tools.rego, err = p.readRego(); err != nil {
 		return nil, err

@@ -121,6 +121,7 @@ func TestLimitsOnAProject(t *testing.T) {
 	newMachine(t, projectTools, strings.Repeat(" ", jsonc.MaxSize+1)).refuses("larger than")
 	newMachine(t, projectTools, hookOf(strings.Repeat("(", 100_000))).refuses("longer than")
 	newMachine(t, "work/.belay/policies/a.rego", strings.Repeat("#", maxProjectRego+1)).refuses("KB of Rego")
+	newMachine(t, projectTools, `{"permissions": {"deny": [`+strings.Repeat(`"a",`, maxProjectRules+1)+`]}}`).refuses("20000 rules")
 	m := newMachine(t)
 	for i := range maxPolicyFiles + 1 {
 		m.write(fmt.Sprintf("work/.belay/policies/%d.rego", i), "")
