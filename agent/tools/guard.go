@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/sandbox"
 	"github.com/belay-agent/belay/sandbox/files"
 )
@@ -114,7 +113,7 @@ func (g guard) notFound(path string) error {
 	if dir, err := files.OpenDir(parent); err == nil {
 		defer dir.Close()
 		if g.mayList(dir.Path) == nil {
-			if similar := jsonc.Suggest(name, names(dir)); similar != "" {
+			if similar := mostLike(name, names(dir)); similar != "" {
 				return missingError(fmt.Sprintf("%s Did you mean %s?", message, g.show(dir.Join(similar))))
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay-agent/belay/policy/call"
@@ -97,6 +98,22 @@ func names(dir *files.Dir) []string {
 		list[i] = entry.Name()
 	}
 	return list
+}
+
+// mostLike picks the choice that is name with a typo or another extension, or returns "".
+func mostLike(name string, choices []string) string {
+	stem := func(name string) string { return strings.TrimSuffix(name, filepath.Ext(name)) }
+	best, least := "", min(3, 1+len(name)/3)
+	for _, choice := range choices {
+		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(choice))
+		if stem(name) != "" && stem(choice) == stem(name) {
+			distance = 1
+		}
+		if distance < least {
+			best, least = choice, distance
+		}
+	}
+	return best
 }
 
 // absolute resolves a path that the model gave, as the policy does.

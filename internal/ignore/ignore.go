@@ -22,6 +22,8 @@ type Rules struct {
 	base     int
 	patterns []pattern
 	fold     bool
+	// tracked lists the files of the repository, in order. It is set in the outermost Rules only.
+	tracked func() []string
 }
 
 // Above returns the rules that the folders above dir pass down to it. They start at the root of
@@ -75,7 +77,24 @@ func (r *Rules) with(d *files.Dir, content []byte) *Rules {
 	return &Rules{outer: r, base: len(d.Join("")), patterns: patterns, fold: fold}
 }
 
-// Ignores reports whether the entry with the given real path, in the rules' folder, is ignored.
+// Tracks reports whether git tracks the entry with the given real path, or anything inside it. Git
+// ignores no such entry, whatever the patterns say.
+func (r *Rules) Tracks(path string, isDir bool) bool {
+	for r != nil && r.tracked == nil {
+		r = r.outer
+	}
+	if r == nil {
+		return false
+	}
+	names, name := r.tracked(), filepath.ToSlash(path[r.base:])
+	if _, found := slices.BinarySearch(names, name); found || !isDir {
+		return found
+	}
+	i, _ := slices.BinarySearch(names, name+"/")
+	return i < len(names) && strings.HasPrefix(names[i], name+"/")
+}
+
+// Ignores reports whether the patterns ignore the entry with the given real path, in the rules' folder.
 func (r *Rules) Ignores(path string, isDir bool) bool {
 	for ; r != nil; r = r.outer {
 		if len(r.patterns) == 0 {

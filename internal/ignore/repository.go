@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/sandbox/files"
 )
 
@@ -21,12 +23,8 @@ type settings struct {
 
 // ofRepository returns the rules that come from outside the working tree at root.
 func ofRepository(root *files.Dir) *Rules {
-	gitDir := root.Join(".git")
-	if target, ok := strings.CutPrefix(read(gitDir), "gitdir:"); ok {
-		gitDir = resolve(root.Path, strings.TrimSpace(target))
-	}
-	common := resolve(gitDir, strings.TrimSpace(read(filepath.Join(gitDir, "commondir"))))
-
+	repo := gitinfo.At(root.Path)
+	common := cmp.Or(repo.CommonDir, root.Join(".git"))
 	home, _ := os.UserHomeDir()
 	xdg := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
 	s := settings{home: home, excludesFile: filepath.Join(xdg, "ignore")}
@@ -38,7 +36,12 @@ func ofRepository(root *files.Dir) *Rules {
 		s.load(path, 0)
 	}
 
-	rules := &Rules{fold: s.ignoreCase}
+	rules := &Rules{base: len(root.Join("")), fold: s.ignoreCase, tracked: sync.OnceValue(func() (names []string) {
+		for entry := range repo.Index() {
+			names = append(names, string(entry.Name))
+		}
+		return names
+	})}
 	if s.excludesFile != "" {
 		rules = rules.with(root, []byte(read(resolve(root.Path, s.excludesFile))))
 	}

@@ -2,6 +2,7 @@ package search
 
 import (
 	"bytes"
+	"math"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -19,14 +20,25 @@ const (
 	costOfLine = 120  // each time that a whole needle is found
 )
 
-// needle is a literal, found by scanning for its rarest byte with the vectorised bytes.IndexByte.
+// maxSlots bounds a needle. More would hardly make it rarer.
+const maxSlots = 64
+
+// slot is the bytes that may stand at one place in a match.
+type slot struct {
+	allows [256]bool
+	// wide is set if a character beyond ASCII may stand there too. Its length is unknown, so the
+	// comparison ends at one, and leaves the rest to the DFA.
+	wide bool
+}
+
+// needle is a run of slots, found by scanning for one rare byte with the vectorised bytes.IndexByte.
 type needle struct {
-	// text is in lower case if fold is set.
-	text string
-	fold bool
-	// anchor stands at text[offset]. A folded literal has a needle for each case of it.
+	slots []slot
+	// anchor stands in slots[offset]. Each other byte that may stand there has a needle of its own.
 	anchor byte
 	offset int
+	// odds is how often the other slots agree where the anchor is found.
+	odds float64
 }
 
 // index returns the position of the anchor of the needle's next occurrence, or the end of text.
@@ -45,96 +57,130 @@ func (n *needle) index(text []byte, from int) int {
 
 // agrees compares the needle with text, from the anchor at text[at] to one of its ends.
 func (n *needle) agrees(text []byte, at, step int) bool {
-	for i := n.offset + step; uint(i) < uint(len(n.text)); i += step {
+	for i := n.offset + step; uint(i) < uint(len(n.slots)); i += step {
 		if at += step; uint(at) >= uint(len(text)) {
 			return false
 		}
-		if c := text[at]; c != n.text[i] && (!n.fold || c|0x20 != n.text[i]) {
-			// Beyond ASCII, K and S have cases of another length. The DFA sorts those out.
-			return n.fold && c >= utf8.RuneSelf && hasWideCase(n.text[i])
+		if s := &n.slots[i]; !s.allows[text[at]] {
+			return s.wide && text[at] >= utf8.RuneSelf
 		}
 	}
 	return true
 }
 
-func hasWideCase(c byte) bool { return c == 'k' || c == 's' }
-
 // required returns the cheapest needles of which every match of re holds one, or none if the DFA
 // alone would be faster.
 func required(re *syntax.Regexp) []needle {
-	var options [][]needle
+	var p planner
+	p.add(re)
+	p.endRun()
+	return p.best
+}
+
+// planner goes through an expression from left to right, collecting runs of slots.
+type planner struct {
+	run  []slot
+	best []needle
+}
+
+func (p *planner) add(re *syntax.Regexp) {
 	switch re.Op {
 	case syntax.OpLiteral:
-		fold := re.Flags&syntax.FoldCase != 0
-		for run := range strings.FieldsFuncSeq(string(re.Rune), func(r rune) bool { return !oneSpelling(r, fold) }) {
-			options = append(options, needlesFor(run, fold))
-		}
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		for _, sub := range re.Sub {
-			options = append(options, required(sub))
+		for _, r := range re.Rune {
+			p.push(literalSlots(r, re.Flags&syntax.FoldCase != 0)...)
 		}
 	case syntax.OpCharClass:
-		options = append(options, needlesForClass(re.Rune))
+		p.push(classSlot(re.Rune))
+	case syntax.OpConcat, syntax.OpCapture:
+		for _, sub := range re.Sub {
+			p.add(sub)
+		}
+	case syntax.OpPlus:
+		p.add(re.Sub[0])
+		if p.endRun(); len(re.Sub[0].Sub) == 0 {
+			p.add(re.Sub[0]) // the last repetition starts the next run
+		}
 	case syntax.OpAlternate:
+		p.endRun()
 		var all []needle
 		for _, sub := range re.Sub {
 			some := required(sub)
 			if some == nil {
-				return nil
+				return
 			}
 			all = append(all, some...)
 		}
-		options = append(options, all)
+		p.consider(all)
+	default:
+		p.endRun()
 	}
-	var best []needle
-	for _, option := range options {
-		if cost(option) < cost(best) {
-			best = option
+}
+
+func (p *planner) push(slots ...slot) {
+	if p.run = append(p.run, slots...); len(p.run) >= maxSlots {
+		p.endRun()
+	}
+}
+
+func (p *planner) endRun() {
+	odds := 1.0
+	for i := range p.run {
+		odds *= p.run[i].odds()
+	}
+	for offset := range p.run {
+		var needles []needle
+		for c, allowed := range p.run[offset].allows {
+			if allowed && !p.run[offset].wide {
+				needles = append(needles, needle{p.run, byte(c), offset, odds / p.run[offset].odds()})
+			}
 		}
+		p.consider(needles)
 	}
-	return best
+	p.run = nil
 }
 
-// oneSpelling reports whether r is always saved as the same bytes, apart from the case of ASCII.
-func oneSpelling(r rune, fold bool) bool {
-	if r < utf8.RuneSelf {
-		return r != '\n'
+func (p *planner) consider(needles []needle) {
+	if cost(needles) < cost(p.best) {
+		p.best = needles
 	}
-	_, legacy := textfile.LegacyByte(r)
-	return !legacy && r != utf8.RuneError && (!fold || unicode.SimpleFold(r) == r)
 }
 
-func needlesFor(text string, fold bool) []needle {
-	if fold {
-		text = strings.ToLower(text)
+func literalSlots(r rune, fold bool) []slot {
+	ranges := []rune{r, r}
+	for other := unicode.SimpleFold(r); fold && other != r; other = unicode.SimpleFold(other) {
+		ranges = append(ranges, other, other)
 	}
-	offset := -1
-	for i := range len(text) {
-		if (!fold || !hasWideCase(text[i])) && (offset < 0 || frequency(text[i]) < frequency(text[offset])) {
-			offset = i
-		}
+	if _, legacy := textfile.LegacyByte(r); legacy || len(ranges) > 2 || r == utf8.RuneError {
+		return []slot{classSlot(ranges)}
 	}
-	if offset < 0 {
-		return nil
+	// This character is always saved as the same bytes.
+	slots := make([]slot, len(string(r)))
+	for i, c := range []byte(string(r)) {
+		slots[i].allows[c] = true
 	}
-	needles := []needle{{text, fold, text[offset], offset}}
-	if c := text[offset]; fold && 'a' <= c && c <= 'z' {
-		needles = append(needles, needle{text, fold, c &^ 0x20, offset})
-	}
-	return needles
+	return slots
 }
 
-func needlesForClass(ranges []rune) []needle {
-	var needles []needle
+func classSlot(ranges []rune) slot {
+	var s slot
 	for pair := range slices.Chunk(ranges, 2) {
-		if pair[1] >= utf8.RuneSelf {
-			return nil
+		for r := pair[0]; r <= min(pair[1], utf8.RuneSelf-1); r++ {
+			s.allows[r] = true
 		}
-		for r := pair[0]; r <= pair[1]; r++ {
-			needles = append(needles, needlesFor(string(r), false)...)
+		s.wide = s.wide || pair[1] >= utf8.RuneSelf
+	}
+	return s
+}
+
+// odds is how often the slot agrees next to one that did. Neighbours in text are far from independent.
+func (s *slot) odds() float64 {
+	share := 0.001
+	for c, allowed := range s.allows {
+		if allowed {
+			share += frequency(byte(c))
 		}
 	}
-	return needles
+	return min(1, math.Sqrt(share))
 }
 
 // cost estimates the time that a byte of text takes with these needles.
@@ -144,13 +190,7 @@ func cost(needles []needle) float64 {
 	}
 	total := 0.0
 	for _, n := range needles {
-		whole := frequency(n.anchor)
-		for i := range len(n.text) {
-			if i != n.offset {
-				whole *= min(1, 6*frequency(n.text[i])) // neighbours in text are far from independent
-			}
-		}
-		total += costOfScan + costOfStop*frequency(n.anchor) + costOfLine*whole
+		total += costOfScan + frequency(n.anchor)*(costOfStop+costOfLine*n.odds)
 	}
 	return total
 }
@@ -165,7 +205,7 @@ func frequency(c byte) float64 {
 		return (perMille[c-'A']/8 + 1.5) / 1000
 	case c == ' ':
 		return 0.13
-	case c == '\t' || c == '0' || c == ',' || c >= 0xc0:
+	case c == '\t' || c == '\n' || c == '0' || c == ',' || c >= 0xc0:
 		return 0.035
 	case '1' <= c && c <= '9' || strings.IndexByte(`.()_"=/:`, c) >= 0:
 		return 0.012

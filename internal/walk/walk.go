@@ -129,9 +129,9 @@ func (w *walker) visitAll(f *folder, entries []fs.DirEntry) {
 		}
 		e := Entry{Dir: f.Dir, Name: entry.Name(), Path: f.Join(entry.Name()), Type: entry.Type()}
 		e.Rel = filepath.ToSlash(e.Path[w.base:])
-		e.Ignored = f.ignored || e.Name == ".git" || f.rules.Ignores(e.Path, entry.IsDir())
+		ignored := f.ignored || e.Name == ".git" || f.rules.Ignores(e.Path, entry.IsDir())
+		e.Ignored = ignored && (e.Name == ".git" || !f.rules.Tracks(e.Path, entry.IsDir()))
 		if (!e.Ignored || w.options.Ignored) && w.visit(e) && entry.IsDir() {
-			ignored := e.Ignored
 			f.share(w, func() { w.enter(f.Dir, entry.Name(), f.rules, ignored) })
 		}
 	}
