@@ -158,12 +158,7 @@ func (e *Engine) Judge(ctx context.Context, req Request) Verdict {
 // its address may be a private one.
 func (e *Engine) JudgeHost(ctx context.Context, req Request, host string, port int) (Verdict, bool) {
 	loaded := e.load(e.current.Load(), e.places)
-	in := e.newInput(req)
-	if in.Tool != "WebFetch" {
-		in.Tool = "Network"
-	}
-	in.Subject, _ = splitHost(host)
-	in.Hosts = []Host{{Name: in.Subject, Port: port, Command: -1}}
+	in := e.newInput(req).connection(host, port)
 	verdict := e.decide(ctx, &in, loaded)
 	return verdict, verdict.PrivateOK
 }

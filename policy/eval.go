@@ -114,6 +114,7 @@ type found struct {
 		// Path is an index into the input's paths, or -1. Subject is one of its names, or a host.
 		Path    int    `json:"path"`
 		Subject string `json:"subject"`
+		Covered bool   `json:"covered"`
 	} `json:"need"`
 }
 
@@ -149,6 +150,7 @@ func (e *Engine) decide(ctx context.Context, in *Input, loaded *loadedTable) Ver
 		verdict = explain(in, result, loaded.Rules, custom)
 		if verdict.Decision != Deny {
 			verdict.Grant, verdict.PrivateOK = e.grant(loaded.set, in, result)
+			e.vetHosts(ctx, *in, &verdict, loaded)
 		}
 	}
 	verdict.Input = input

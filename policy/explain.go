@@ -14,6 +14,9 @@ import (
 // maxReasons is how many findings a reason spells out.
 const maxReasons = 3
 
+// customRule starts the name of a Match of custom Rego.
+const customRule = "rego:"
+
 // explainer puts the Rego's answer into words.
 type explainer struct {
 	in     *Input
@@ -26,23 +29,27 @@ func explain(in *Input, result answer, rules []Match, custom []said) Verdict {
 	all := result.Findings
 	slices.SortStableFunc(all, func(a, b found) int {
 		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(min(b.Need.Rule, 0), min(a.Need.Rule, 0)),
-			cmp.Compare(a.Need.Command, b.Need.Command), cmp.Compare(a.Need.Rule, b.Need.Rule))
+			cmp.Compare(a.Need.Command, b.Need.Command), cmp.Compare(vagueness(a), vagueness(b)), cmp.Compare(a.Need.Rule, b.Need.Rule))
 	})
 	v := Verdict{Decision: result.Decision, Level: result.Level, ReadOnly: result.ReadOnly}
+	deciding := allowedByMode
+	if len(all) > 0 {
+		deciding = all[0].Rank
+	}
 	var reasons []string
+	told := map[int]bool{} // commands that have a reason
 	for _, f := range all {
-		if f.Need.Class == "harmless" {
-			continue
-		}
 		finding := x.finding(f)
 		v.Findings = append(v.Findings, finding)
 		if f.Rank < allowedByMode {
 			v.Rules = append(v.Rules, finding.Match)
 		}
-		if finding.Decision != v.Decision || f.Rank > allowedByRule && all[0].Rank == allowedByRule {
+		if finding.Decision != v.Decision || f.Rank > allowedByRule && deciding == allowedByRule {
 			continue
 		}
-		reasons = append(reasons, finding.Text)
+		if !told[f.Need.Command] || vagueness(f) == 0 {
+			reasons, told[f.Need.Command] = append(reasons, finding.Text), true
+		}
 		if f.Need.Command >= 0 && v.Decision != Allow {
 			v.Parts = append(v.Parts, in.Commands[f.Need.Command].Span)
 		}
@@ -51,11 +58,16 @@ func explain(in *Input, result answer, rules []Match, custom []said) Verdict {
 		v.Rules = []Match{{Rule: "mode:" + string(in.Mode), Decision: v.Decision}}
 	}
 	v.Rules, v.Parts = union(v.Rules), union(v.Parts)
-	if all[0].Rank == askedByMode {
+	if deciding == askedByMode {
 		v.Suggest = suggest(in, result)
 	}
-	v.Reason = x.reason(union(reasons), all[0].Rank, v.Suggest)
+	v.Reason = x.reason(union(reasons), deciding, v.Suggest)
 	return v
+}
+
+// vagueness is above zero for the findings that say little once more is known of their command.
+func vagueness(f found) int {
+	return 1 + slices.Index([]string{"edit", "runs_code", "unknown_args", "changes"}, f.Need.Class)
 }
 
 func (x explainer) reason(sentences []string, deciding rank, suggested []string) string {
@@ -73,7 +85,7 @@ func (x explainer) reason(sentences []string, deciding rank, suggested []string)
 		}
 		sentences = append(sentences, fmt.Sprintf("That is allowed in %s mode.", x.in.Mode))
 	}
-	if rules := strings.Join(suggested, " and "); rules != "" && len(rules) < 2*clipSize {
+	if rules := strings.Join(suggested, ", "); rules != "" && len(rules) < 2*clipSize {
 		sentences = append(sentences, "Allowing "+rules+" would let it run unasked.")
 	}
 	return strings.Join(sentences, " ")
@@ -86,7 +98,7 @@ func (x explainer) finding(f found) Finding {
 	switch {
 	case strings.HasPrefix(need.Class, "custom_"):
 		said := x.custom[need.Rule]
-		out.Match = Match{Rule: "rego:" + string(said.Decision), Decision: said.Decision, Reason: said.Message, Origin: said.Origin}
+		out.Match = Match{Rule: customRule + string(said.Decision), Decision: said.Decision, Reason: said.Message, Origin: said.Origin}
 		out.Text = fmt.Sprintf("The policy at %s says %s: %s", Where(said.Origin), said.Decision, sentence(said.Message))
 	case need.Rule >= 0:
 		out.Match = x.rules[need.Rule]
@@ -95,7 +107,9 @@ func (x explainer) finding(f found) Finding {
 	default:
 		out.Match = Match{Rule: "mode:" + string(x.in.Mode), Decision: f.Rank.decision()}
 		out.Text = sentence(who + " " + x.phrase(f, deed))
-		if f.Rank == blocked || f.Rank == mustConfirm {
+		if need.Covered && f.Rank == allowedByMode {
+			out.Rule = "" // the rule that covers it is a finding of its own
+		} else if f.Rank == blocked || f.Rank == mustConfirm {
 			out.Rule = "builtin:" + strings.ReplaceAll(strings.Replace(need.Class, "env_file", "secret", 1), "_", "-")
 		}
 	}

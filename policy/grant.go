@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -129,6 +130,24 @@ func (e *Engine) withoutRestricted(grant sandbox.Grant) sandbox.Grant {
 		})
 	}
 	return grant
+}
+
+// vetHosts takes out of a command's grant the hosts and ports on which custom Rego would have had a
+// say, had the proxy asked. The proxy then does ask. A wildcard can't be put to the Rego, so it goes.
+func (e *Engine) vetHosts(ctx context.Context, in Input, verdict *Verdict, loaded *loadedTable) {
+	if in.Tool != "Bash" || len(e.stack.Rego) == 0 {
+		return
+	}
+	objects := func(host string, port int) bool {
+		asked := in.connection(host, port)
+		return strings.Contains(host, "*") || slices.ContainsFunc(e.decide(ctx, &asked, loaded).Rules, func(m Match) bool {
+			custom := strings.HasPrefix(m.Rule, customRule) || m.Rule == ErrorRule
+			return custom && m.Decision != Allow && !slices.Contains(verdict.Rules, m)
+		})
+	}
+	grant := &verdict.Grant
+	grant.Hosts = slices.DeleteFunc(grant.Hosts, func(host string) bool { return objects(host, 0) })
+	grant.Ports = slices.DeleteFunc(grant.Ports, func(port int) bool { return objects("localhost", port) })
 }
 
 // grant puts what the Rego granted into the sandbox's form.

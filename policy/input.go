@@ -116,6 +116,17 @@ func (e *Engine) newInput(req Request) Input {
 	}
 }
 
+// connection is the input for a connection that the call goes on to make.
+func (in Input) connection(host string, port int) Input {
+	if in.Tool != "WebFetch" {
+		in.Tool = "Network"
+	}
+	in.Subject, _ = splitHost(host)
+	in.Unsandboxed, in.Background, in.Hidden = false, false, ""
+	in.Commands, in.Paths, in.Hosts = []Command{}, []Path{}, []Host{{Name: in.Subject, Port: port, Command: -1}}
+	return in
+}
+
 // describe gathers the facts about a call.
 func (f *facts) describe(c call.Call) {
 	switch args := c.Args.(type) {

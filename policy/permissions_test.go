@@ -39,7 +39,7 @@ func TestModeTable(t *testing.T) {
 		},
 		"ask allow allow deny allow": {
 			"@Write new.txt", "@Edit src/main.go", "@Write " + scratch, "echo a > " + scratch, "mkdir a/b", "mv src lib", "cp README.md docs",
-			"mv link-out other", "@Write .env.example", "@Write node_modules/a/.env", "@Write .github/CODEOWNERS",
+			"mv link-out other", "mkdir sub/.env", "@Write .env.example", "@Write node_modules/a/.env", "@Write .github/CODEOWNERS",
 		},
 		"ask ask allow deny allow": {"make", "cat $FILE", "npm install", "rm link-env", "rm link-out", "node cli.js /api/v1"},
 		"ask ask ask deny allow": {

@@ -23,7 +23,8 @@ import (
 
 func policyCommands(f *flags) []*cobra.Command {
 	cmd := &cobra.Command{Use: "policy", Short: "Check, test and explain the permission rules"}
-	cmd.AddCommand(policyCheckCommand(f), policyShowCommand(f), policyLintCommand(f), policyTestCommand(f), policyCompileCommand(f))
+	cmd.AddCommand(policyInitCommand(f), policyCheckCommand(f), policyShowCommand(f))
+	cmd.AddCommand(policyLintCommand(f), policyTestCommand(f), policyCompileCommand(f))
 	return []*cobra.Command{cmd, claudeHookCommand(f)}
 }
 

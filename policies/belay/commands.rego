@@ -10,26 +10,42 @@ needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": hit
 }
 
 # Deny and ask rules see each command without its spelling, and each of its wrappers.
-needs contains {"class": hit.class, "rule": hit.rule, "command": i, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": entry.class, "rule": entry.rule, "command": i, "path": -1, "subject": "", "covered": false} if {
 	index := data.table.restrict
 	some i, command in input.commands
 	some form in array.concat([command], command.also)
-	some hit in array.concat(_form_hits(index, form), _open_hits(form))
+	words := concat("\u0000", array.flatten(["", form.program, form.operands, form.flags]))
+	some word in split(replace(words, ":", "\u0000"), "\u0000")
+	some entry in index[word]
+	regex.match(entry.pattern, concat("\u0000", array.concat(["", form.program], form[entry.over])))
+	entry.own_flags in {-1, form.own_flags}
+	every pattern in entry.flags {
+		regex.match(pattern, form.flags[_])
+	}
+	_applies(entry)
 }
 
-needs contains {"class": class, "rule": -1, "command": -1, "path": -1, "subject": "", "covered": false} if {
-	some class in _line_classes
+# An argument that is unknown until the line runs may turn out to be what such a rule names.
+needs contains {"class": "may_match", "rule": entry.rule, "command": i, "path": -1, "subject": "", "covered": false} if {
+	some i, command in input.commands
+	command.open
+	some entry in data.table.programs[command.program]
+	shared := min([command.known, count(entry.operands)])
+	array.slice(entry.operands, 0, shared) == array.slice(command.operands, 0, shared)
+	_applies(entry)
+}
+
+needs contains {"class": "background", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": false} if {
+	input.background
+}
+
+needs contains {"class": "hidden", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": false} if {
+	input.hidden != ""
+	data.table.restricts_bash
 }
 
 needs contains {"class": "unsandboxed", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _may_leave} if {
 	input.unsandboxed
-}
-
-_line_classes contains "background" if input.background
-
-_line_classes contains "hidden" if {
-	input.hidden != ""
-	data.table.restricts_bash
 }
 
 _effect_covered(i, effect) if {
@@ -44,18 +60,16 @@ _effect_covered(i, effect) if {
 allowed_commands := {hit.command | some hit in _allow_hits}
 
 # Allow rules see a command as it was written, and only bare `Bash` covers one that has no words.
+# The empty first word is the key of the rules that have no whole word.
 _allow_hits := [{"command": i, "entry": entry} |
 	index := data.table.allow
 	some i, command in input.commands
-	line := words_line(command)
+	line := concat("\u0000", array.concat([""], command.words))
 	some word in split(replace(line, ":", "\u0000"), "\u0000")
 	some entry in index[word]
 	regex.match(entry.pattern, line)
 	_applies(entry)
 ]
-
-# The first word is empty, which is also the key of the rules that have no whole word.
-words_line(command) := concat("\u0000", array.concat([""], command.words))
 
 _applies(entry) if {
 	entry.tool == "Bash"
@@ -66,31 +80,6 @@ _applies(entry) if {
 	entry.class != "allow_rule"
 	input.unsandboxed
 }
-
-_form_hits(index, form) := [entry |
-	words := concat("\u0000", array.flatten([["", form.program], form.operands, form.flags]))
-	some word in split(replace(words, ":", "\u0000"), "\u0000")
-	some entry in index[word]
-	regex.match(entry.pattern, concat("\u0000", array.concat(["", form.program], form[entry.over])))
-	_has_flags(form, entry)
-	_applies(entry)
-]
-
-_has_flags(form, entry) if {
-	entry.own_flags in {-1, form.own_flags}
-	every pattern in entry.flags {
-		regex.match(pattern, form.flags[_])
-	}
-}
-
-# An argument that is unknown until the line runs may turn out to be what a rule names.
-_open_hits(form) := [{"class": "may_match", "rule": entry.rule} |
-	form.open
-	some entry in data.table.programs[form.program]
-	shared := min([form.known, count(entry.operands)])
-	array.slice(entry.operands, 0, shared) == array.slice(form.operands, 0, shared)
-	_applies(entry)
-]
 
 default _may_leave := false
 
@@ -104,6 +93,7 @@ literal_command if {
 	input.unsandboxed
 	not input.background
 	[command] := input.commands
+	command.words != []
 	command.variables == []
 	not command.open
 	not "unknown_args" in command.effects

@@ -17,7 +17,7 @@ grant contains {"kind": "workspace", "to": _workspace_access} if input.tool == "
 
 grant contains {"kind": _path_access(path), "to": path.real} if {
 	some path in input.paths
-	not path.zone in object.get({"Bash": {"workspace", "scratch", "system"}}, input.tool, set())
+	not [input.tool, path.zone] in {["Bash", "workspace"], ["Bash", "scratch"], ["Bash", "system"]}
 	named(path)
 }
 
@@ -49,7 +49,7 @@ grant contains {"kind": "command", "to": lasting.key} if {
 	some lasting in data.table.commands
 	holders := {i |
 		some i, command in input.commands
-		regex.match(lasting.pattern, words_line(command))
+		regex.match(lasting.pattern, concat("\u0000", array.concat([""], command.words)))
 		installed(command)
 	}
 	holders != set()

@@ -6,9 +6,7 @@ package belay
 # Columns: default, acceptEdits, auto, plan and chat, bypassPermissions, the same with --no-sandbox,
 # and the level: 0 safe, 1 caution, 2 dangerous.
 classes := {
-	"harmless": ["allow", "allow", "allow", "allow", "allow", "allow", 0],
 	"background": ["allow", "allow", "allow", "allow", "allow", "allow", 1],
-	"read": ["allow", "allow", "allow", "allow", "allow", "allow", 0],
 	"read_system": ["ask", "ask", "allow", "ask", "allow", "allow", 0],
 	"read_outside": ["ask", "ask", "ask", "ask", "allow", "allow", 1],
 	"edit": ["ask", "allow", "allow", "deny", "allow", "allow", 1],
@@ -36,9 +34,8 @@ classes := {
 	"custom_allow": ["rule", "rule", "rule", "rule", "rule", "rule", 0],
 }
 
-# A class that has no row is blocked: deny rules, secrets, protected paths and the other built-in
-# denials, and whatever a later classifier may come to report. So is every class in an unknown mode.
-_column := 5 if {
+# In an unknown mode there is no verdict, which denies.
+mode_column := 5 if {
 	input.no_sandbox
 	input.mode == "bypassPermissions"
 } else := {"default": 0, "acceptEdits": 1, "auto": 2, "plan": 3, "chat": 3, "bypassPermissions": 4}[input.mode]

@@ -1,7 +1,7 @@
 package belay
 
 _path_classes := {
-	"workspace": {false: "read", true: "edit"},
+	"workspace": {true: "edit"},
 	"scratch": {false: "read_system", true: "edit"},
 	"system": {false: "read_system", true: "write_outside"},
 	"outside": {false: "read_outside", true: "write_outside"},
@@ -13,7 +13,6 @@ writes := {"list": false, "read": false, "mention": false, "write": true, "delet
 needs contains {"class": class, "rule": -1, "command": path.command, "path": i, "subject": path.real, "covered": _covered(i)} if {
 	some i, path in input.paths
 	class := _path_classes[path.zone][writes[path.access]]
-	class != "read"
 	named(path)
 }
 
@@ -25,7 +24,7 @@ needs contains {"class": class, "rule": rule, "command": path.command, "path": i
 
 needs contains {"class": class, "rule": -1, "command": path.command, "path": i, "subject": path.real, "covered": false} if {
 	some i, path in changed_paths
-	some class in _change_classes(path)
+	class := _change_class(path)
 }
 
 changed_paths := {i: path | some i, path in input.paths; writes[path.access]}
@@ -68,6 +67,12 @@ _spared(entry, path, _) if {
 	path.committed
 }
 
+_spared(entry, path, _) if {
+	entry.class == "env_file"
+	input.commands[path.command].program == "mkdir"
+	not path.redirect
+}
+
 _hit_class(class, path) := "new_secret" if {
 	class == "env_file"
 	path.access == "write"
@@ -77,27 +82,23 @@ _hit_class(class, path) := "new_secret" if {
 	path.via == "git"
 } else := class
 
-_change_classes(path) := {class |
-	some class, applies in {
-		"protected": [path.own, path.via == "git"] == [true, false],
-		"tracked_protected": [path.own, path.via == "git"] == [true, true],
-		"unsearched": path.unsearched,
-		"deletes_root": _deletes_root(path),
-		"exposes_system": [path.access, path.recursive, path.real] == ["expose", true, "/"],
-	}
-	applies
+_change_class(path) := "deletes_root" if {
+	path.access == "delete"
+	_is_root(path)
+} else := "exposes_system" if {
+	[path.access, path.recursive, path.real] == ["expose", true, "/"]
+} else := {"": "protected", "folder": "protected", "git": "tracked_protected"}[path.via] if {
+	path.own
+} else := "unsearched" if {
+	path.unsearched
 }
 
-default _deletes_root(_) := false
-
-_deletes_root(path) if {
-	path.access == "delete"
+_is_root(path) if {
 	path.dir
 	holds(path.real, [input.workspace, input.home])
 }
 
-_deletes_root(path) if {
-	path.access == "delete"
+_is_root(path) if {
 	path.zone != "workspace"
 	lower(path.real) in _top_folders
 }

@@ -1,36 +1,22 @@
 package belay
 
-# The class of a call as a whole. Its commands, paths and hosts are judged besides.
-_tool_classes := {
-	"Bash": "harmless",
-	"BashOutput": "harmless",
-	"Read": "harmless",
-	"Glob": "harmless",
-	"Grep": "harmless",
-	"LS": "harmless",
-	"Write": "harmless",
-	"Edit": "harmless",
-	"MultiEdit": "harmless",
-	"NotebookEdit": "harmless",
-	"Task": "harmless",
-	"Skill": "harmless",
-	"TodoWrite": "harmless",
-	"ExitPlanMode": "harmless",
-	"Context": "harmless",
-	"WebFetch": "web",
-	"WebSearch": "web",
-	"Network": "network",
-}
-
+# The class of a call as a whole, if it has one. Its commands, paths and hosts are judged besides.
 _tool_class := "invalid" if {
 	input.problem != ""
 } else := "disabled_mode" if {
 	input.mode in data.table.disabled_modes
+} else := "" if {
+	input.tool in {
+		"Bash", "BashOutput", "Read", "Glob", "Grep", "LS", "Write", "Edit", "MultiEdit", "NotebookEdit",
+		"Task", "Skill", "TodoWrite", "ExitPlanMode", "Context",
+	}
 } else := "mcp" if {
 	startswith(input.tool, "mcp__")
-} else := object.get(_tool_classes, input.tool, "invalid")
+} else := object.get({"WebFetch": "web", "WebSearch": "web", "Network": "network"}, input.tool, "invalid")
 
-needs contains {"class": _tool_class, "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _tool_covered}
+needs contains {"class": _tool_class, "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _tool_covered} if {
+	_tool_class != ""
+}
 
 needs contains {"class": entry.class, "rule": entry.rule, "command": -1, "path": -1, "subject": "", "covered": false} if {
 	some entry in _tool_hits
@@ -38,6 +24,7 @@ needs contains {"class": entry.class, "rule": entry.rule, "command": -1, "path":
 
 _tool_hits := [entry |
 	index := data.table.tools
+	index != {}
 	some word in split(concat("", ["__", input.tool]), "__")
 	some entry in index[word]
 	regex.match(entry.pattern, concat("\u0000", [input.tool, input.subject]))

@@ -9,40 +9,36 @@ package belay
 # description: The decision, the findings behind it, and what the call may reach.
 # entrypoint: true
 verdict := {
-	"decision": _decisions[rank],
-	"level": _level(rank),
+	"decision": ["deny", "deny", "ask", "ask", "allow", "allow"][rank],
+	"level": ["safe", "caution", "dangerous", "blocked"][level],
 	"findings": findings,
 	"read_only": read_only,
 	"literal": literal_command,
 	"grant": grant,
 } if {
-	rank := min({finding.rank | some finding in findings})
+	column := mode_column
+	findings := [{"rank": precedence[0], "level": max([precedence[1], row[6]]), "need": need} |
+		some need in needs
+		row := object.get(classes, need.class, _blocked)
+		precedence := _precedence[row[column]][need.covered]
+	]
+	rank := min(array.concat([5], [finding.rank | some finding in findings]))
+	level := max(array.concat([0], [finding.level | some finding in findings]))
 }
 
-findings contains {"rank": rank, "need": need} if {
-	column := _column
-	some need in needs
-	cell := object.get(classes, [need.class, column], "block")
-	rank := _ranks[cell][need.covered]
+# A class that has no row is blocked: deny rules, secrets, protected paths and the other built-in
+# denials, and whatever a later classifier may come to report.
+_blocked := ["block", "block", "block", "block", "block", "block", 3]
+
+# By a class's cell, and by whether an allow rule covers the need: its rank, and its least level.
+_precedence := {
+	"block": {false: [0, 3], true: [0, 3]},
+	"deny": {false: [1, 3], true: [1, 3]},
+	"confirm": {false: [2, 0], true: [2, 0]},
+	"ask": {false: [3, 0], true: [5, 0]},
+	"rule": {false: [4, 0], true: [4, 0]},
+	"allow": {false: [5, 0], true: [5, 0]},
 }
-
-# The order of precedence, by a class's cell and by whether an allow rule covers the need.
-_ranks := {
-	"block": {false: 0, true: 0},
-	"deny": {false: 1, true: 1},
-	"confirm": {false: 2, true: 2},
-	"ask": {false: 3, true: 5},
-	"rule": {false: 4, true: 4},
-	"allow": {false: 5, true: 5},
-}
-
-_decisions := ["deny", "deny", "ask", "ask", "allow", "allow"]
-
-_level(rank) := "blocked" if {
-	rank < 2
-} else := _levels[max({classes[need.class][6] | some need in needs})]
-
-_levels := ["safe", "caution", "dangerous"]
 
 # What custom Rego said is handed in, since each layer's modules are evaluated apart.
 needs contains {"class": class, "rule": i, "command": -1, "path": -1, "subject": "", "covered": false} if {

@@ -101,7 +101,7 @@ func (p *page) part(in *policy.Input, verdict policy.Verdict, command int, title
 	}
 	for _, finding := range findings[:min(len(findings), maxShown)] {
 		text := strings.Replace(finding.Text, "`"+title+"`", "It", 1)
-		if finding.File == "" {
+		if finding.File == "" && finding.Rule != "" {
 			text += " [" + finding.Rule + "]"
 		}
 		p.line("  %-8s %s", finding.Decision, text)
