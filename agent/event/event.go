@@ -78,6 +78,9 @@ type (
 	Done struct{ Err error }
 )
 
+// NotOffered is the rule behind the denial of a tool that the caller doesn't have.
+const NotOffered = "builtin:not-offered"
+
 // HostDenial is a connection that was refused.
 type HostDenial struct {
 	Host       string

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/agent/hooks"
@@ -99,7 +100,7 @@ func (p *prepared) decide(ctx context.Context, tc providers.ToolCall) {
 		p.record.Approver = audit.ByHook
 	case !passes:
 	case p.tool.Run == nil || !p.caller.may(tc.Name):
-		p.tighten(policy.Deny, "tool not offered", tc.Name+" is not among the tools that you have now.", layers.Origin{})
+		p.tighten(policy.Deny, event.NotOffered, tc.Name+" is not among the tools that you have now.", layers.Origin{})
 	case hook.Ask:
 		p.tighten(policy.Ask, "PreToolUse hook", hook.Reason, hook.Hook.Origin)
 		return
@@ -171,6 +172,12 @@ type Use struct {
 	env  tools.Env
 	p    *prepared
 }
+
+// Timeout is what tools.json sets for the tool, or zero.
+func (u Use) Timeout() time.Duration { return u.env.Timeout }
+
+// Redact is for text that is about to be cut, since half a secret would not be found afterwards.
+func (u Use) Redact(text string) string { return u.p.gate.Redact(text) }
 
 func (p *prepared) use() Use {
 	return Use{Call: p.Call, p: p, env: tools.Env{

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -13,12 +14,11 @@ import (
 	"github.com/belay-agent/belay/sandbox"
 )
 
-// Reach judges the hosts that a lasting process, such as an MCP server, asks for.
-func (g *Gate) Reach(c *Caller, what string) sandbox.Reach {
-	return func(ctx context.Context, host string, port int) sandbox.Passage {
-		p := &prepared{gate: g, caller: c, Request: policy.Request{Call: call.Call{Tool: what, Input: []byte("{}")}, Dir: g.Workspace}}
-		return p.reach(ctx, host, port)
-	}
+// Reach decides on a host that a lasting process, such as an MCP server, asks for.
+func (g *Gate) Reach(ctx context.Context, c *Caller, who, host string, port int) sandbox.Passage {
+	input, _ := json.Marshal(who)
+	p := &prepared{gate: g, caller: c, Request: policy.Request{Call: call.Call{Tool: "mcp", Input: input}, Dir: g.Workspace}}
+	return p.reach(ctx, host, port)
 }
 
 // reach decides on a host while the call waits. A background command may ask long after its call.

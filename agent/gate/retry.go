@@ -130,7 +130,7 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 	}
 	var more sandbox.Grant
 	for _, grant := range o.grants {
-		more = widen(more, g.Policy.Expand(grant))
+		more = Widen(more, g.Policy.Expand(grant))
 	}
 	q := event.Question{
 		Title: "The sandbox stopped this command. Grant what it needs and run it again?", Body: p.Call.Subject(), Syntax: event.Shell,
@@ -153,7 +153,7 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 			record.Remembered = q.Remember
 		}
 	}
-	record.Verdict.Grant = widen(p.verdict.Grant, more)
+	record.Verdict.Grant = Widen(p.verdict.Grant, more)
 	if err := g.Log.Decision(record); err != nil {
 		p.fatal = fmt.Errorf("the audit log can't be written, so no call can run: %w", err)
 		return false
@@ -183,7 +183,8 @@ func (g *Gate) keepGrants(grants map[string]layers.Grant, choice event.Choice) e
 	return nil
 }
 
-func widen(g, more sandbox.Grant) sandbox.Grant {
+// Widen adds a lasting grant to g.
+func Widen(g, more sandbox.Grant) sandbox.Grant {
 	g.Read, g.Write, g.Open = union(g.Read, more.Read), union(g.Write, more.Write), union(g.Open, more.Open)
 	g.Env, g.Sockets = union(g.Env, more.Env), union(g.Sockets, more.Sockets)
 	g.Hosts, g.Ports = union(g.Hosts, more.Hosts), union(g.Ports, more.Ports)

@@ -33,10 +33,15 @@ func (g *Gate) LearnSecrets() {
 // learnGranted does the same for the tokens that a grant hands to a command.
 func (g *Gate) learnGranted(grant sandbox.Grant) {
 	for _, name := range grant.Env {
-		sounds := func(word string) bool { return strings.Contains(strings.ToUpper(name), word) }
-		if slices.ContainsFunc([]string{"TOKEN", "KEY", "SECRET", "PASS"}, sounds) {
-			g.Redactor.Add(os.Getenv(name))
-		}
+		g.LearnSetting(name, os.Getenv(name))
+	}
+}
+
+// LearnSetting teaches the redactor the value of a variable or a header, if its name says that it is secret.
+func (g *Gate) LearnSetting(name, value string) {
+	sounds := func(word string) bool { return strings.Contains(strings.ToUpper(name), word) }
+	if slices.ContainsFunc([]string{"TOKEN", "KEY", "SECRET", "PASS", "AUTHORIZATION"}, sounds) {
+		g.Redactor.Add(value[strings.LastIndexByte(value, ' ')+1:]) // after any "Bearer"
 	}
 }
 

@@ -37,9 +37,9 @@ could give; 4 a turn, cost or time limit; 5 no sandbox; 130 interrupted.`,
 	f.addAgent(root)
 	f.addFrontEnds(root)
 
-	root.AddCommand(replCommand(f), sessionsCommand(f))
+	root.AddCommand(replCommand(f), sessionsCommand(f), mcpCommand(f), acpCommand(f))
 	for _, area := range []func(*flags) []*cobra.Command{
-		configCommands, providerCommands, policyCommands, auditCommands, undoCommands, runCommands, extensionCommands,
+		configCommands, providerCommands, policyCommands, auditCommands, undoCommands, runCommands,
 	} {
 		root.AddCommand(area(f)...)
 	}

@@ -18,9 +18,11 @@ import (
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/agent/gate"
 	"github.com/belay-agent/belay/agent/instructions"
+	"github.com/belay-agent/belay/agent/mcp"
 	"github.com/belay-agent/belay/agent/session"
 	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/internal/redact"
+	"github.com/belay-agent/belay/internal/trace"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/audit"
 	"github.com/belay-agent/belay/providers/connect"
@@ -43,7 +45,8 @@ type App struct {
 	models      agent.Models
 	shared      agent.Config
 	mock        *mock.Server
-	extensions
+	servers *mcp.Servers
+	tracer *trace.Tracer
 
 	busy sync.Mutex // held while the conversation changes
 	now  atomic.Pointer[conversation]
@@ -98,7 +101,8 @@ func (a *App) open() error {
 	a.checkpoints = a.Checkpoints(s.Info().ID)
 	a.gate, err = gate.New(gate.Options{
 		Workspace: a.Workspace, Home: a.Home, Mode: a.Mode, Stack: a.Stack, Layers: a.Layers, Policy: a.Policy, Box: box,
-		Log: a.log, Redactor: a.redactor, Services: a.services(), Outside: a.outsideTools,
+		Log: a.log, Redactor: a.redactor, Services: a.services(), 
+Outside: func(ctx context.Context) []gate.Tool { return a.servers.Tools(ctx) },
 		Checkpoints: a.checkpoints,
 		ModeChanged: func(mode policy.Mode) { a.emit(event.Event{Body: event.Mode{Mode: mode}}) },
 	})
@@ -109,7 +113,12 @@ func (a *App) open() error {
 		return errors.Join(Usage(err), s.Close())
 	}
 	a.begin(s, source)
-	return a.startExtensions()
+	a.tracer, err = trace.New(a.Config.Tracing, a.options.Version, func() (string, string) {
+		return a.Session().Info().ID, a.conn.Load().Endpoint().Name
+	})
+	a.warnOf(err)
+	a.startMCP()
+	return nil
 }
 
 func (a *App) openLog(sessionID string) (err error) {
@@ -153,7 +162,7 @@ func (a *App) configureAgent() error {
 	}
 	a.gate.LearnSecrets()
 	a.shared = agent.Config{
-		Gate: a.gate, Models: &a.models, Library: a.Library, Emit: a.emit, System: a.redactor.String(system), Dir: a.Dir,
+		Gate: a.gate, Models: &a.models, Library: a.Library, Emit: a.happen, System: a.redactor.String(system), Dir: a.Dir,
 		Budget:    &agent.Budget{MaxTurns: a.Config.MaxTurns, MaxCalls: a.Config.MaxToolCalls, MaxCost: a.options.MaxCost},
 		NoToolUse: a.options.NoToolUse, CompactAt: cmp.Or(a.Config.CompactAt, 0.9), KeepRecent: cmp.Or(a.Config.KeepRecent, 8),
 	}
@@ -175,7 +184,10 @@ func (a *App) Close() error {
 	if a.gate != nil {
 		a.gate.Close()
 	}
-	a.stopExtensions()
+	if a.servers != nil {
+		a.servers.Close()
+		a.tracer.Close()
+	}
 	if a.checkpoints != nil {
 		a.checkpoints.Close()
 	}
@@ -223,13 +235,18 @@ func (a *App) Warm(ctx context.Context) {
 	go a.models.Main(ctx)
 }
 
-func (a *App) emit(e event.Event) {
+// happen reports something that is happening now, as opposed to a notice or a replay.
+func (a *App) happen(e event.Event) {
 	if done, ok := e.Body.(event.CallDone); ok {
 		a.keep(done)
 	}
+	a.tracer.Observe(e)
+	a.emit(e)
+}
+
+func (a *App) emit(e event.Event) {
 	a.events.Lock()
 	defer a.events.Unlock()
-	a.observe(e)
 	if a.sink == nil {
 		a.queued = append(a.queued, e)
 	} else {

@@ -32,6 +32,9 @@ type Options struct {
 	NoThinking, NoToolUse            bool
 	MaxCost                          float64
 
+	// MCP holds the servers that an editor brings.
+	MCP map[string]layers.MCPServer
+
 	Continue        bool
 	Resume, Session string
 }

@@ -26,9 +26,9 @@ func (a *App) Prompt(ctx context.Context, text string) error {
 func (a *App) PromptWith(ctx context.Context, typed string, attached agent.Prompt) error {
 	return a.exclusively(func(now *conversation) error {
 		a.gate.LearnSecrets()
-		a.emit(event.Event{Body: event.Prompt{Text: a.Redact(typed)}})
+		a.happen(event.Event{Body: event.Prompt{Text: a.Redact(typed)}})
 		err := a.turn(ctx, now, typed, attached)
-		a.emit(event.Event{Body: event.Done{Err: err}})
+		a.happen(event.Event{Body: event.Done{Err: err}})
 		if ctx.Err() == nil && a.gate.Asker() != nil {
 			a.gate.Notify(now.Caller(), "belay is waiting for your input")
 		}

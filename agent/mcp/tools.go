@@ -1,0 +1,124 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/belay-agent/belay/agent/gate"
+	"github.com/belay-agent/belay/agent/session"
+	"github.com/belay-agent/belay/providers"
+	"github.com/belay-agent/belay/providers/images"
+)
+
+const (
+	callTimeout = 2 * time.Minute
+	// The most bytes of text, and the most images, that one result brings into the conversation.
+	maxResult, maxImages = 50_000, 8
+)
+
+// toolName is a name that every provider takes: at most 64 letters, digits, - and _.
+func toolName(server, tool string) string {
+	const longest = 64
+	name := strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, "mcp__"+server+"__"+tool)
+	if len(name) <= longest {
+		return name
+	}
+	sum := sha256.Sum256([]byte(tool))
+	return fmt.Sprintf("%s_%x", name[:longest-9], sum[:4])
+}
+
+// ValidName reports whether a server's name stands unchanged in its tools' names. If it didn't, a
+// rule that names the server could miss them.
+func ValidName(name string) bool {
+	return name != "" && len(name) <= 32 && toolName(name, "") == "mcp__"+name+"__" && !strings.Contains("_"+name+"_", "__")
+}
+
+func (s *server) tools() []gate.Tool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var tools []gate.Tool
+	taken := map[string]bool{}
+	for _, own := range slices.Sorted(maps.Keys(s.listed)) {
+		name, d := toolName(s.name, own), s.listed[own]
+		if s.problem != nil || d != s.pinned[own] || taken[name] {
+			continue
+		}
+		taken[name] = true
+		tools = append(tools, gate.Tool{
+			Spec: providers.Tool{Name: name, Description: d.Description, Schema: json.RawMessage(d.Schema)},
+			Run:  func(ctx context.Context, use gate.Use) (gate.Output, error) { return s.call(ctx, own, use) },
+		})
+	}
+	return tools
+}
+
+func (s *server) call(ctx context.Context, tool string, use gate.Use) (gate.Output, error) {
+	s.mu.Lock()
+	connection := s.session
+	s.mu.Unlock()
+	// Decoding drops repeated keys as the policy did, so the server can't read another value than was judged.
+	var arguments map[string]any
+	decoder := json.NewDecoder(strings.NewReader(string(use.Call.Input)))
+	decoder.UseNumber()
+	if err := decoder.Decode(&arguments); err != nil {
+		return gate.Output{}, err
+	}
+	timeout := cmp.Or(use.Timeout(), callTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	defer cancel()
+	result, err := connection.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	if err != nil {
+		return gate.Output{}, fmt.Errorf("MCP server %s: %s", s.name, session.Clip(use.Redact(cmp.Or(context.Cause(ctx), err).Error()), 2000, " … "))
+	}
+	out := output(result)
+	out.Text = session.Clip(use.Redact(out.Text), maxResult, "\n[The middle is left out; ask for less at once.]\n")
+	if result.IsError {
+		return out, errors.New("the MCP server reports that this call failed")
+	}
+	return out, nil
+}
+
+func output(result *sdk.CallToolResult) gate.Output {
+	var out gate.Output
+	var parts []string
+	for _, content := range result.Content {
+		switch c := content.(type) {
+		case *sdk.TextContent:
+			parts = append(parts, c.Text)
+		case *sdk.ImageContent:
+			if image, err := images.Decode(c.Data); err == nil && len(out.Images) < maxImages {
+				out.Images = append(out.Images, image)
+			} else {
+				parts = append(parts, "[an image is left out]")
+			}
+		case *sdk.ResourceLink:
+			parts = append(parts, fmt.Sprintf("[%s](%s)", c.Name, c.URI))
+		case *sdk.EmbeddedResource:
+			if c.Resource != nil {
+				parts = append(parts, c.Resource.URI+":\n"+cmp.Or(c.Resource.Text, "[binary content is left out]"))
+			}
+		default:
+			parts = append(parts, "[content of another kind is left out]")
+		}
+	}
+	if structured, err := json.Marshal(result.StructuredContent); len(parts) == 0 && result.StructuredContent != nil && err == nil {
+		parts = append(parts, string(structured))
+	}
+	out.Text = strings.Join(parts, "\n")
+	return out
+}
