@@ -37,11 +37,12 @@ type Config struct {
 // Agent carries one conversation. Only one of its methods may run at a time, but for Context.
 type Agent struct {
 	Config
-	session *session.Session
-	caller  *gate.Caller
-	parent  *Agent
-	gauge   gauge
-	plan    planFile
+	session  *session.Session
+	caller   *gate.Caller
+	parent   *Agent
+	gauge    gauge
+	crowding crowding
+	plan     planFile
 
 	toldMode policy.Mode
 	toldDate string

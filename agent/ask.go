@@ -53,7 +53,47 @@ func (a *Agent) request(ctx context.Context, model Model) providers.Request {
 	if model.Tools {
 		req.Tools = a.Gate.Specs(ctx, a.caller)
 	}
+	if a.crowded(ctx, model, req) {
+		req.Tools = slices.DeleteFunc(req.Tools, func(tool providers.Tool) bool {
+			return !slices.Contains([]string{"Bash", "Read", "Write", "Edit", "ExitPlanMode"}, tool.Name)
+		})
+	}
 	return req
+}
+
+// crowding is whether a prefix of so many bytes leaves a window too little room to work in.
+type crowding struct {
+	bytes, window int
+	crowded       bool
+}
+
+// crowded reports whether the system prompt and tools take over half the room, which no compaction could cure.
+func (a *Agent) crowded(ctx context.Context, model Model, req providers.Request) bool {
+	bytes := prefixSize(req)
+	if bytes <= model.room()/2 {
+		return false
+	}
+	if known := a.crowding; known.bytes == bytes && known.window == model.Window {
+		return known.crowded
+	}
+	req.Messages = []providers.Message{providers.UserText(".")}
+	tokens, exact := model.conn.CountTokens(ctx, req)
+	if !exact {
+		tokens = bytes / 4
+	}
+	if a.crowding = (crowding{bytes, model.Window, tokens > model.room()/2}); a.crowding.crowded {
+		a.emit(event.Notice{Warning: true, Text: fmt.Sprintf(
+			"The instructions and tools take %d of this model's %d tokens, so it is offered only Bash, Read, Write and Edit.", tokens, model.Window)})
+	}
+	return a.crowding.crowded
+}
+
+func prefixSize(req providers.Request) int {
+	bytes := len(req.System)
+	for _, tool := range req.Tools {
+		bytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	return bytes
 }
 
 func prefixHash(req providers.Request) string {
@@ -109,7 +149,8 @@ func (a *Agent) stream(ctx context.Context, model Model, req providers.Request) 
 		return reply, err
 	case reply.Stop == providers.StopRefusal:
 		a.emit(event.Retry{Why: "the provider refused"})
-		return reply, errors.Join(errors.New("the model refused to answer; rephrase the request, or try another model"), a.Spend(reply.Usage))
+		refusal := errors.New(strings.TrimSpace("the model refused to answer; rephrase the request, or try another model. " + reply.Warning))
+		return reply, errors.Join(refusal, a.Spend(reply.Usage))
 	}
 	if reply.Warning != "" {
 		a.emit(event.Notice{Text: reply.Warning, Warning: true})

@@ -30,10 +30,7 @@ func (a *Agent) Context() int { return a.gauge.used() }
 func (a *Agent) measure(ctx context.Context, model Model, req *providers.Request) int {
 	var bytes int
 	req.Messages, bytes = a.session.Messages()
-	bytes += len(req.System)
-	for _, tool := range req.Tools {
-		bytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
-	}
+	bytes += prefixSize(*req)
 	a.gauge.sending(bytes)
 	// An exact count costs a round trip, so it is taken only when the bytes could matter.
 	if bytes > model.room() && a.gauge.estimate(bytes) > model.room()/3 {

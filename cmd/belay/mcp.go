@@ -20,7 +20,7 @@ import (
 	"github.com/belay-agent/belay/internal/config"
 	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/internal/plain"
-"github.com/belay-agent/belay/internal/redact"
+	"github.com/belay-agent/belay/internal/redact"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/layers"
 )

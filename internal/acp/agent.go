@@ -5,12 +5,12 @@ package acp
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
-	"slices"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"

@@ -45,8 +45,8 @@ type App struct {
 	models      agent.Models
 	shared      agent.Config
 	mock        *mock.Server
-	servers *mcp.Servers
-	tracer *trace.Tracer
+	servers     *mcp.Servers
+	tracer      *trace.Tracer
 
 	busy sync.Mutex // held while the conversation changes
 	now  atomic.Pointer[conversation]
@@ -101,8 +101,8 @@ func (a *App) open() error {
 	a.checkpoints = a.Checkpoints(s.Info().ID)
 	a.gate, err = gate.New(gate.Options{
 		Workspace: a.Workspace, Home: a.Home, Mode: a.Mode, Stack: a.Stack, Layers: a.Layers, Policy: a.Policy, Box: box,
-		Log: a.log, Redactor: a.redactor, Services: a.services(), 
-Outside: func(ctx context.Context) []gate.Tool { return a.servers.Tools(ctx) },
+		Log: a.log, Redactor: a.redactor, Services: a.services(),
+		Outside:     func(ctx context.Context) []gate.Tool { return a.servers.Tools(ctx) },
 		Checkpoints: a.checkpoints,
 		ModeChanged: func(mode policy.Mode) { a.emit(event.Event{Body: event.Mode{Mode: mode}}) },
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -22,9 +23,8 @@ func (a *App) connect() error {
 		if a.mock, err = mock.Demo(); err != nil {
 			return err
 		}
-		debugFile := endpoint.DebugFile
 		endpoint = a.mock.Endpoint(endpoint.Format)
-		endpoint.DebugFile = debugFile
+		endpoint.DebugFile = os.Getenv("BELAY_DEBUG_REQUEST")
 	}
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ func (p *Project) Checkpoints(sessionID string) *checkpoint.Store {
 	return checkpoint.New(checkpoint.Options{
 		Dir: filepath.Join(p.Layers.ProjectDir, "checkpoints"), Workspace: p.Workspace, Session: sessionID,
 		Hidden:  func(path string) bool { return access().CanRead(path, false) != nil },
+		Watch:   policy.RunsLater,
 		Exclude: slices.DeleteFunc([]string{p.Config.Home, p.AuditLog, p.Config.SessionsDir}, func(path string) bool { return path == "" }),
 	})
 }

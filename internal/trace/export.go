@@ -65,12 +65,12 @@ type exporter struct {
 	cancel  context.CancelFunc
 	// reached is set once any request has been written.
 	reached atomic.Bool
-	writing   sync.WaitGroup
-	posting   sync.WaitGroup
+	writing sync.WaitGroup
+	posting sync.WaitGroup
 
-	mu      sync.Mutex
-	queue   []span
-	open    int
+	mu    sync.Mutex
+	queue []span
+	open  int
 	// first and flushed are when the first and the last request began.
 	first, flushed time.Time
 }

@@ -19,7 +19,7 @@ type Tracer struct {
 	exporters []*exporter
 	context   func() (session, provider string)
 
-	mu sync.Mutex
+	mu              sync.Mutex
 	traceID, turnID string
 	turnStart       time.Time
 	// calls holds the open tool calls, so that a sub-agent's spans can nest under its Task.
