@@ -23,6 +23,8 @@ import (
 const (
 	maxErrorBody = 64 << 10
 	maxListBody  = 32 << 20
+	// usageTime is how long to wait for the usage and the end marker once a reply is whole.
+	usageTime = 2 * time.Second
 	// lingerTime is how long to wait for a finished stream to close, so that its connection can be reused.
 	lingerTime = 100 * time.Millisecond
 )
@@ -107,7 +109,7 @@ func (c *Conn) exchange(ctx context.Context, body [][]byte, b *wire.Builder) err
 	resp, err := c.send(ctx, c.url(c.codec.Path()), body)
 	if err == nil {
 		defer resp.Body.Close()
-		err = c.decode(bufio.NewReader(&watched{resp.Body, watchdog, idle}), b)
+		err = c.decode(bufio.NewReader(&watched{resp.Body, watchdog, idle, b}), b)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -150,9 +152,13 @@ type watched struct {
 	body     io.Reader
 	watchdog *time.Timer
 	idle     time.Duration
+	reply    *wire.Builder
 }
 
 func (w *watched) Read(p []byte) (int, error) {
+	if w.reply.Stop != "" {
+		w.idle = min(w.idle, usageTime)
+	}
 	w.watchdog.Reset(w.idle)
 	return w.body.Read(p)
 }

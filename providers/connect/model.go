@@ -115,8 +115,8 @@ func (c *Conn) target(id string) facts {
 func (c *Conn) complete(f facts, vendor string) facts {
 	e := c.endpoint
 	f.Vendor = vendor
-	// The host is left out: a local server's port changes, and data that a server disowns is dropped.
-	f.Origin = e.Name + "/" + string(e.Format) + "/" + f.ID
+	// The port is left out, since a local server's may change from run to run.
+	f.Origin = e.Name + "@" + c.base.Hostname() + "/" + string(e.Format) + "/" + f.ID
 	switch vendor {
 	case "anthropic":
 		f.WebSearch = e.Format == providers.Messages

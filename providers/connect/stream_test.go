@@ -122,6 +122,20 @@ func TestCommentsKeepAStreamAliveAndAnEndMarkerEndsIt(t *testing.T) {
 	}
 }
 
+func TestAFinishedReplyDoesNotWaitForAnEndMarker(t *testing.T) {
+	e := handle(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, chatHello)
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if reply, err := open(t, e).Stream(ctx, ask(), nil); reply.Message.Text() != "hi" || ctx.Err() != nil {
+		t.Errorf("got %+v, %v, %v", reply, err, ctx.Err())
+	}
+}
+
 func TestCancel(t *testing.T) {
 	for _, turn := range []mock.Turn{{Text: "partial", Stall: true}, {Status: 429, Header: http.Header{"Retry-After": {"100"}}}} {
 		ctx, cancel := context.WithCancel(t.Context())

@@ -64,10 +64,12 @@ func Decode(data []byte) (providers.Image, error) {
 	if err != nil {
 		return providers.Image{}, fmt.Errorf("the image is damaged, or of a rare kind (%w); save it again as PNG or JPEG", err)
 	}
-	if kind != "bmp" && len(data) <= maxSent && max(config.Width, config.Height) <= maxSide {
+	// Some providers refuse an animation, so it is cut to its first frame. Others ignore a camera's orientation.
+	animated, turned := kind == "gif" && bytes.Contains(data, []byte("NETSCAPE2.0")), orientation(data)
+	if kind != "bmp" && !animated && turned == upright && len(data) <= maxSent && max(config.Width, config.Height) <= maxSide {
 		return providers.Image{MediaType: "image/" + kind, Data: data}, nil
 	}
-	return encode(shrink(picture), kind == "jpeg")
+	return encode(straighten(shrink(picture), turned), kind == "jpeg")
 }
 
 // shrink halves a picture while it is far too large, which averages every pixel in, and then scales it to fit.

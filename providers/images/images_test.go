@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image"
+	"image/color/palette"
 	"image/gif"
 	"image/jpeg"
 	"image/png"
@@ -38,6 +39,12 @@ func TestDecode(t *testing.T) {
 	noise := image.NewNRGBA(image.Rect(0, 0, 1100, 1100))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise.Pix)
 	small, bomb := saved(t, png.Encode, blank(3, 2)), saved(t, asGIF, blank(1, 1))
+	var film bytes.Buffer
+	frame := image.NewPaletted(image.Rect(0, 0, 3, 2), palette.Plan9)
+	if err := gif.EncodeAll(&film, &gif.GIF{Image: []*image.Paletted{frame, frame}, Delay: []int{1, 1}}); err != nil {
+		t.Fatal(err)
+	}
+	const onItsSide = "\xff\xe1\x00\x22Exif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
 	copy(bomb[6:], "\xff\xff\xff\xff")
 	for _, c := range []struct {
 		data []byte
@@ -46,6 +53,8 @@ func TestDecode(t *testing.T) {
 		{small, "image/png 3x2"},
 		{saved(t, asJPEG, blank(3, 2)), "image/jpeg 3x2"},
 		{saved(t, asGIF, blank(3, 2)), "image/gif 3x2"},
+		{film.Bytes(), "image/png 3x2"},
+		{slices.Insert(saved(t, asJPEG, blank(3, 2)), 2, []byte(onItsSide)...), "image/jpeg 2x3"},
 		{webp, "image/webp 1x1"},
 		{saved(t, bmp.Encode, blank(3, 2)), "image/png 3x2"},
 		{saved(t, png.Encode, blank(9000, 90)), "image/png 2000x20"},
@@ -64,6 +73,31 @@ func TestDecode(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) || len(picture.Data) > maxSent {
 			t.Errorf("got %s in %d bytes, want %s", got, len(picture.Data), c.want)
+		}
+	}
+}
+
+func TestStraighten(t *testing.T) {
+	stored := &image.Gray{Pix: []byte("abcdef"), Stride: 3, Rect: image.Rect(0, 0, 3, 2)}
+	for turned, want := range map[int]string{2: "cbafed", 3: "fedcba", 4: "defabc", 5: "adbecf", 6: "daebfc", 7: "fcebda", 8: "cfbead"} {
+		got := ""
+		for pixel := range slices.Chunk(straighten(stored, turned).(*image.RGBA).Pix, 4) {
+			got += string(pixel[:1])
+		}
+		if got != want {
+			t.Errorf("orientation %d: got %s, want %s", turned, got, want)
+		}
+	}
+}
+
+func BenchmarkDecodePhoto(b *testing.B) {
+	var photo bytes.Buffer
+	if err := jpeg.Encode(&photo, image.NewYCbCr(image.Rect(0, 0, 4000, 3000), image.YCbCrSubsampleRatio420), nil); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if _, err := Decode(photo.Bytes()); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

@@ -119,7 +119,7 @@ func (b *Builder) call(part *Part, ids map[string]bool) *providers.ToolCall {
 	switch {
 	case isObject([]byte(arguments)):
 		call.Input = json.RawMessage(arguments)
-	case b.Stop == providers.StopLength && !(none && part.Whole):
+	case b.Stop == providers.StopLength && (!none || !part.Whole):
 		call.Broken = "the reply reached its token limit before the arguments were complete; send a smaller call"
 	case !none:
 		call.Broken = "the arguments are not a valid JSON object"

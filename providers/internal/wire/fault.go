@@ -109,7 +109,7 @@ func (f *Fault) Overflow() *providers.OverflowError {
 		"exceeds the available context size", "longer than the context length", "greater than the context length",
 		"context the overflows", "context size has been exceeded", "reduce the length of the messages",
 		"exceeded model token limit", "prompt exceeds max length", "exceeds the maximum number of tokens",
-	) && !(f.Says("input token count") && f.Says("exceeds the maximum")) {
+	) && (!f.Says("input token count") || !f.Says("exceeds the maximum")) {
 		return nil
 	}
 	const window = `> (\d+) maximum|context (?:length|size|window) (?:is|of)(?: only)? (\d+)|context size \((\d+)|` +
