@@ -2,9 +2,7 @@ package agent
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,11 +22,11 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 		return providers.Reply{}, err
 	}
 	model := a.Models.pick(ctx, fast)
-	req := a.request(ctx, model)
-	if err := a.session.Bind(prefixHash(req)); err != nil {
-		return providers.Reply{}, err
-	}
 	for overflows := 0; ; overflows++ {
+		req := a.request(ctx, model)
+		if err := a.session.Bind(prefixHash(req)); err != nil {
+			return providers.Reply{}, err
+		}
 		if err := a.fit(ctx, model, &req, overflows); err != nil {
 			return providers.Reply{}, err
 		}
@@ -42,68 +40,6 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 		a.emit(event.Retry{Why: "the conversation is too long for the model; compacting"})
 		model = a.learn(model, err)
 	}
-}
-
-// request is all of a request but its messages.
-func (a *Agent) request(ctx context.Context, model Model) providers.Request {
-	req := providers.Request{
-		Model: model.ID, System: a.System, NoToolUse: a.NoToolUse, NoThinking: !a.Models.Thinking(),
-		CacheKey: a.session.Info().ID,
-	}
-	if model.Tools {
-		req.Tools = a.Gate.Specs(ctx, a.caller)
-	}
-	if a.crowded(ctx, model, req) {
-		req.Tools = slices.DeleteFunc(req.Tools, func(tool providers.Tool) bool {
-			return !slices.Contains([]string{"Bash", "Read", "Write", "Edit", "ExitPlanMode"}, tool.Name)
-		})
-	}
-	return req
-}
-
-// crowding is whether a prefix of so many bytes leaves a window too little room to work in.
-type crowding struct {
-	bytes, window int
-	crowded       bool
-}
-
-// crowded reports whether the system prompt and tools take over half the room, which no compaction could cure.
-func (a *Agent) crowded(ctx context.Context, model Model, req providers.Request) bool {
-	bytes := prefixSize(req)
-	if bytes <= model.room()/2 {
-		return false
-	}
-	if known := a.crowding; known.bytes == bytes && known.window == model.Window {
-		return known.crowded
-	}
-	req.Messages = []providers.Message{providers.UserText(".")}
-	tokens, exact := model.conn.CountTokens(ctx, req)
-	if !exact {
-		tokens = bytes / 4
-	}
-	if a.crowding = (crowding{bytes, model.Window, tokens > model.room()/2}); a.crowding.crowded {
-		a.emit(event.Notice{Warning: true, Text: fmt.Sprintf(
-			"The instructions and tools take %d of this model's %d tokens, so it is offered only Bash, Read, Write and Edit.", tokens, model.Window)})
-	}
-	return a.crowding.crowded
-}
-
-func prefixSize(req providers.Request) int {
-	bytes := len(req.System)
-	for _, tool := range req.Tools {
-		bytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
-	}
-	return bytes
-}
-
-func prefixHash(req providers.Request) string {
-	hash := sha256.New()
-	fmt.Fprint(hash, req.System)
-	for _, tool := range req.Tools {
-		fmt.Fprint(hash, tool.Name, tool.Description)
-		hash.Write(tool.Schema)
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
 // tellMode says when the model may not change anything. That goes in the conversation, not the

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,6 +77,7 @@ func (w *world) editor(answers []sdk.PermissionOptionId, flags ...string) *edito
 	})}
 	w.t.Cleanup(e.hangUp)
 	e.ClientSideConnection = sdk.NewClientSideConnection(editorSide{editor: e}, in, out)
+	e.SetLogger(slog.New(slog.DiscardHandler))
 	if _, err := e.Initialize(context.Background(), sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber}); err != nil {
 		w.t.Fatal(err)
 	}
