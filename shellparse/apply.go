@@ -14,7 +14,7 @@ func (c *command) apply() {
 	if c.given.has(dry) {
 		c.traits &^= lasting
 	}
-	c.traits |= c.given
+	c.traits |= c.given | c.does&recursive
 	c.does |= c.traits & lasting
 	if c.traits.has(hides) {
 		c.w.hide(c.name + ", which can change what bash runs")

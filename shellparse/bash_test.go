@@ -59,7 +59,7 @@ func (g generator) word(depth int) []string {
 			parts = append(parts, `"`, g.pick("a b", "", "$v", "${w}", "$e", `\"`, `\\`, `\a`, `\$v`, "'", "*", "~", "$HOME", "a \\\nb", "${v%b}"), `"`)
 		default:
 			parts = append(parts, g.pick("a", "b", "-x", "--y=z", `\ `, `\*`, `\;`, "${v}", "${w}", "${e}", "${s}", "*.txt", "[ab].txt", "d*", "?.md",
-				"{a,b}", "{a,{b,c}}", "{1..3}", "{,x}", "a#b", `$'a\tb'`, `$'\x61'`, "=", "%", "é", "${v#a}"))
+				"{a,b}", "{a,{b,c}}", "{1..3}", "{,x}", "a#b", "a#", `$'a\tb'`, `$'\x61'`, "=", "%", "é", "${v#a}"))
 		}
 	}
 	if g.IntN(12) == 0 {

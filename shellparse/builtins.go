@@ -182,7 +182,7 @@ func set(c *command) {
 
 const plainShellOptions = "errexit nounset pipefail xtrace verbose errtrace"
 
-// trap walks its action here and again at the end of the line, as variables may differ by then.
+// trap walks its action here and again after the line, as variables may have changed when it runs.
 func trap(c *command) {
 	if len(c.operands) < 2 || c.operands[0].text == "-" {
 		return

@@ -22,8 +22,10 @@ type command struct {
 	external bool
 	// failed is the shell's state after a builtin fails, if that differs from success.
 	failed *state
-	// prints is the command's output. An unknown word is a guess, good enough only for denials.
+	// prints is the command's output. A vague word is a guess, good enough only for denials.
 	prints *word
+	// found is set when the output lists source files below these folders.
+	found []word
 	// sinks are its >(…), and downloads is the walker's count when it began.
 	sinks     []*syntax.ProcSubst
 	downloads int
@@ -64,7 +66,7 @@ func (c *command) simple(call *syntax.CallExpr, redirects []*syntax.Redirect) (f
 		}
 		c.redirects(redirects)
 		c.emitIfAny()
-		w.printed = nil
+		w.printed, w.found = nil, nil
 		return w.sh
 	}
 	c.redirects(redirects)
@@ -85,8 +87,8 @@ func (c *command) simple(call *syntax.CallExpr, redirects []*syntax.Redirect) (f
 		w.sh.revert(a.Name.Value, during, before)
 		failed.revert(a.Name.Value, during, before)
 	}
-	if w.printed = c.prints; c.does.has(effects) || len(settings) > 0 || c.external || !keepsOutput(redirects) {
-		w.printed = nil
+	if w.printed, w.found = c.prints, c.found; c.does.has(effects) || len(settings) > 0 || c.external || !keepsOutput(redirects) {
+		w.printed, w.found = nil, nil
 	}
 	return failed
 }
@@ -103,7 +105,10 @@ func (s *state) revert(name string, during, before state) {
 
 func keepsOutput(redirects []*syntax.Redirect) bool {
 	return !slices.ContainsFunc(redirects, func(r *syntax.Redirect) bool {
-		return r.N != nil || r.Op != syntax.Hdoc && r.Op != syntax.DashHdoc && r.Op != syntax.WordHdoc
+		if r.N != nil {
+			return r.N.Value != "2" || r.Word.Lit() != "/dev/null"
+		}
+		return !slices.Contains([]syntax.RedirOperator{syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc, syntax.RdrIn}, r.Op)
 	})
 }
 
@@ -271,13 +276,15 @@ func (c *command) ruleLength(words []word) int {
 }
 
 // start lists a command that this one starts, as find -exec does.
-func (c *command) start(words []word) {
+func (c *command) start(words []word) { c.startWith(words, 0) }
+
+func (c *command) startWith(words []word, does trait) {
 	w := c.w
 	defer w.leave()
 	if !w.enter() || len(words) == 0 {
 		return
 	}
-	inner := &command{w: w, place: c.place, external: true}
+	inner := &command{w: w, place: c.place, external: true, does: does}
 	inner.Start, inner.End, inner.Text = c.Start, c.End, strings.Join(texts(words), " ")
 	inner.run(nil, words)
 }

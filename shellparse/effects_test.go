@@ -46,6 +46,10 @@ cat $X/.env => cat unknown_args read:$X/.env
 cat link/../x => cat read:~/outside/x
 cat "$(pwd)/a" => pwd; cat read:a
 cat "$(echo a)" => echo; cat unknown_args
+git diff $(git merge-base main HEAD)..HEAD => git read*:.; git read*:.
+cat $(git rev-parse .env) => git read*:.; cat unknown_args
+echo "$(ls | wc -l) files" => ls list:.; wc; echo
+rm -r "$(git rev-parse HEAD)/" => git read*:.; rm changes unknown_args unknown_delete destroys
 echo $? $((1 + 2)) => echo
 i=0; while ((i < 3)); do echo $i; i=$((i + 1)); done => echo; echo
 d=$(mktemp -d); rm -rf "$d" => mktemp write:$T/tmp.XXXXXXXXXX; rm changes destroys delete*:$T/tmp.XXXXXXXXXX
@@ -108,6 +112,14 @@ find . -name -delete -fprint out => find write:out list*:.
 git -c 'alias.x=!rm -rf ~' x => rm changes destroys delete*:~; git runs_code
 python3 -m twine upload => twine runs_code network
 npx rimraf@5 src => rimraf runs_code destroys delete*:src
+find src -name '*.go' | xargs grep -l x => find list*:src; grep read*:src; xargs
+find ~ -name '*.go' -exec wc -l {} + => wc read*:~; find list*:~
+find . -name .env -exec grep x {} + => grep unknown_args read:{}; find list*:.
+find . -name '*.go' | xargs grep -f => find list*:.; grep unknown_args; xargs
+find . -name '*.go' -printf /etc/x | xargs grep x => find list*:.; grep unknown_args; xargs
+find . -name '*.go' | sed s/a/b/ | xargs grep x => find list*:.; sed; grep unknown_args; xargs
+d=a; trap 'rm -r $d' EXIT; (d=b; exit) => rm changes destroys delete*:a; trap; exit; rm changes unknown_args unknown_delete destroys
+rtk git status => git read*:.
 command -v git => command
 env => env runs_code`)
 }

@@ -332,10 +332,15 @@ func (c *command) substitute(node syntax.Node, stmts []*syntax.Stmt) word {
 	w.substitutions++
 	w.subshell(stmts...)
 	w.substitutions--
-	if len(stmts) == 1 && w.printed != nil && !w.printed.unknown {
-		return word{text: strings.TrimRight(w.printed.text, "\n"), download: w.printed.download}
+	output := word{text: w.src.of(node), unknown: true, download: w.downloads > downloads || w.stdin.download}
+	switch printed := w.printed; {
+	case len(stmts) != 1 || printed == nil:
+	case !printed.unknown:
+		return word{text: strings.TrimRight(printed.text, "\n"), download: printed.download}
+	case printed.numeric && printed.text == "":
+		output.numeric = true
 	}
-	return word{text: w.src.of(node), unknown: true, download: w.downloads > downloads || w.stdin.download}
+	return output
 }
 
 // processFileName is the first name that bash gives to a <(…) or a >(…).

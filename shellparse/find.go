@@ -39,6 +39,10 @@ func find(c *command) {
 	// An action is filtered once a test precedes it, and no longer after -o or a comma outside
 	// parentheses.
 	filtered, depth := false, 0
+	sources := c.sourceRoots(roots, expression)
+	if !slices.ContainsFunc(expression, func(a word) bool { return among(a.text, "-exec -execdir -ok -okdir") }) {
+		c.found = sources
+	}
 	for i := 0; i < len(expression); i++ {
 		name := expression[i].text
 		values := expression[i+1 : min(i+1+findValues(name), len(expression))]
@@ -51,6 +55,8 @@ func find(c *command) {
 			filtered = filtered && depth > 0
 		case name == "-delete":
 			c.findDelete(roots, filtered)
+		case name == "-exec" && c.searchFound(expression[i+1:i+1+execLength(expression[i+1:])], sources):
+			i += execLength(expression[i+1:]) + 1
 		case among(name, "-exec -execdir -ok -okdir"):
 			i += c.findExec(expression[i+1:], roots, filtered, strings.HasSuffix(name, "dir"))
 			filtered = true
@@ -87,13 +93,64 @@ func (c *command) findDelete(roots []word, filtered bool) {
 	}
 }
 
+// sourceRoots returns the roots of a find that picks files by their extensions, or else nil.
+func (c *command) sourceRoots(roots, expression []word) []word {
+	picks := false
+	for i := 0; i < len(expression); i++ {
+		switch name := expression[i].text; {
+		case name == "-exec":
+			i += execLength(expression[i+1:]) + 1
+		case among(name, "-name -iname") && i+1 < len(expression):
+			i++
+			_, extension, _ := strings.Cut(expression[i].text, ".")
+			if picks = true; !strings.HasPrefix(expression[i].text, "*") || !madeOf(extension, nameBytes+".") || strings.Contains(extension, "env") {
+				return nil
+			}
+		case among(name, "-type -path -maxdepth -mindepth -size -mtime -mmin"):
+			i++
+		case !among(name, "( ) ! -not -o -or -a -and -print -print0"):
+			return nil
+		}
+	}
+	if !picks || c.lost || c.does.has(unknownArgs) {
+		return nil
+	}
+	var folders []word
+	for _, root := range roots {
+		for _, dir := range c.dirs {
+			folders = append(folders, literal(c.w.absolute(dir, root.text)))
+		}
+	}
+	return folders
+}
+
+// searchFound lists "grep PATTERN {}", run on such files, as what it amounts to: a recursive read
+// of their folders. So too with wc.
+func (c *command) searchFound(words, folders []word) bool {
+	n := len(words) - 1
+	if len(folders) == 0 || n < 1 || !among(words[0].text, "grep wc") || words[n].text != "{}" ||
+		slices.ContainsFunc(words[:n], func(a word) bool { return strings.Contains(a.text, "{}") }) {
+		return false
+	}
+	v := c.w.programs.read(words)
+	if last := len(v.operands) - 1; last < 0 || v.operands[last].text != "{}" || v.role(last) != asRead {
+		return false
+	}
+	c.startWith(slices.Concat(words[:n], folders), recursive)
+	return true
+}
+
+// execLength counts the words of the command after an -exec.
+func execLength(words []word) (n int) {
+	for n < len(words) && words[n].text != ";" && (words[n].text != "+" || n == 0 || words[n-1].text != "{}") {
+		n++
+	}
+	return n
+}
+
 // findExec lists the command of an -exec, and returns how many words it takes.
 func (c *command) findExec(words, roots []word, filtered, inFolder bool) int {
-	end := 0
-	for end < len(words) && words[end].text != ";" && (words[end].text != "+" || end == 0 || words[end-1].text != "{}") {
-		end++
-	}
-	outer, first := c.place, len(c.w.line.Commands)
+	end, outer, first := execLength(words), c.place, len(c.w.line.Commands)
 	for _, root := range roots {
 		found := unresolved(strings.TrimSuffix(root.text, "/") + "/{}")
 		if found.head = len(found.text) - len("{}"); root.unknown {

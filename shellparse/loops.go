@@ -133,6 +133,7 @@ func (w *walker) call(f *function) {
 // leftovers walks the traps, and the functions that no command was seen to call.
 func (w *walker) leftovers() {
 	for _, trap := range w.traps {
+		w.sh = w.trapped
 		w.script(trap)
 	}
 	for i := 0; i < len(w.functions); i++ { // a body may define more

@@ -279,6 +279,7 @@ func (v *invocation) add(name string, value word, attached bool, following []wor
 		for _, f.value = range following[:taken] {
 			if f.valued = true; f.value.splits {
 				v.doubt()
+				v.given |= unknownArgs // if it is empty, the next word takes its place
 			}
 		}
 	}

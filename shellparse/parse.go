@@ -34,7 +34,7 @@ func errTooDeep() error {
 // Parse lists the effects of a line of bash. It looks at the file system, to expand globs and to
 // follow cd, and changes nothing. An error means that the line doesn't parse or is past a limit.
 func Parse(line string, env Env) (Line, error) {
-	if err := checkText(line); err != nil {
+	if err := checkSize(line); err != nil {
 		return Line{}, err
 	}
 	w := newWalker(env)
@@ -43,7 +43,7 @@ func Parse(line string, env Env) (Line, error) {
 	return w.finish(line)
 }
 
-func checkText(line string) error {
+func checkSize(line string) error {
 	if len(line) > MaxBytes {
 		return fmt.Errorf("the command is %d bytes long, and the limit is %d: %w", len(line), MaxBytes, ErrLimit)
 	}

@@ -140,6 +140,9 @@ func (c *command) touch(name word, p Path) {
 	if isAbsolute(name.start()) {
 		dirs, lost = dirs[:1], false
 	}
+	if name.unknown && name.head == 0 && strings.Contains(name.text, "/") && !strings.HasPrefix(name.text, anyNumber) {
+		name.numeric = false // if the start is empty, the rest starts at the root
+	}
 	if name.vague() || lost {
 		c.does |= unknownArgs
 		anchored := strings.Contains(name.start(), "/")

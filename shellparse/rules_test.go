@@ -18,7 +18,7 @@ func TestDenyRules(t *testing.T) {
 				"git submodule foreach git push", "GIT_EDITOR='git push' git commit", "zsh -c 'git push'", "bash +x -c 'git push'",
 				"g() { git \"$@\"; }; g push", "alias p='git push'", "parallel git push ::: a", "ssh -o 'ProxyCommand=git push' h", "fd -x git push",
 				"flock f -c 'git push'", "mise exec -- git push", `"$DIR"/git push`, "time -- git push", "echo a # c \\\ngit push",
-				"echo a\r# ; git push", "git push\r\n", "awk 'BEGIN { system(\"git push\") }'"},
+				"echo a\r# ; git push", "git push\r\n", "(echo 'a'#; git push\n)", "awk 'BEGIN { system(\"git push\") }'"},
 			[]string{"git log --grep push", "git stash push", "echo git push", "command -v git push", "ssh h git push", "man git push"}},
 		{"git push --force", []string{"git push --mirror", "git push o +a:b"}, []string{"git push origin a-f", "git push -o -f", "git push --follow-tags"}},
 		{"git push --delete", []string{"git push origin :x", "git push -d origin x"}, []string{"git push origin a:x"}},
@@ -162,7 +162,7 @@ func TestHidden(t *testing.T) {
 		`printf "$f" a`, "echo ${v@P}", "echo ${!v}", "read 'a[$(x)]'", "unset 'a[$(x)]'", "echo $((v))", "[[ v -eq 1 ]]", "echo ${a[v]}", "echo ${a:v}",
 		`echo "${v:-'$(x)'}"`, "echo ${v:-<(x)}", "declare -i v", "declare -n v=w", `declare "$v"`, "let v", "RANDOM=$v", "IFS=x", "PS4=x", "set -a", "set -o posix",
 		"shopt -s extglob", "alias a=b", "hash -p x ls", "trap x DEBUG", "echo {Z..a}", "echo {$,}{v@P}", "echo $a{b,c}", "time -- x", "echo `echo \\`x\\``",
-		"coproc x", "echo {a}>f", "\\declare -i v", "bash -O extglob -c ls", "sh -c 'ls &>f x'", "cat f | sh", "wait -p 'a[$(x)]'", "echo $[v]",
+		"coproc x", "(echo 'a'#; x\n)", "cat <<E\n$(x 'a\\\nb')\nE", "echo {a}>f", "\\declare -i v", "bash -O extglob -c ls", "sh -c 'ls &>f x'", "cat f | sh", "wait -p 'a[$(x)]'", "echo $[v]",
 		"for ((i=v;;)); do :; done", "mapfile -C x", "echo \"$(cat <<E\nE)\nx\nE\n)\"",
 	}
 	plain := []string{

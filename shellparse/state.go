@@ -16,7 +16,7 @@ type word struct {
 	// bytes before the first such part.
 	unknown bool
 	head    int
-	// numeric is set when all those parts are whole numbers.
+	// numeric is set when all those parts are numbers or hashes, which can be no option and no path.
 	numeric bool
 	// splits is set when the word may turn into several, or none.
 	splits bool

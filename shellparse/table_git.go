@@ -26,7 +26,8 @@ func gitReaders() []program {
 		{names: "grep", operands: "text named",
 			flags: "-e=:scripted -f=read:scripted -O,--open-files-in-pager=?shell:injects --text --textconv:code -A= -B= -C= -m= --max-depth="},
 		{names: "status ls-files check-ignore", operands: "list", flags: "-X,--exclude-from=read -x,--exclude= --with-tree= --format="},
-		{names: "rev-parse ls-tree merge-base describe name-rev show-ref show-branch for-each-ref count-objects check-attr " +
+		{names: "rev-parse merge-base", more: gitHash},
+		{names: "ls-tree describe name-rev show-ref show-branch for-each-ref count-objects check-attr " +
 			"check-ref-format version var patch-id"},
 		{names: "fsck", flags: "--lost-found:changes"},
 		{names: "hash-object", operands: "read", flags: "-w:changes -t= --path= --stdin --stdin-paths:unknown"},
@@ -216,6 +217,17 @@ func gitReads(c *command) {
 		}
 	}
 }
+
+// gitHash notes a command that prints nothing but a commit's hash. Given anything that is no
+// revision, rev-parse would print it back.
+func gitHash(c *command) {
+	if !slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, "--short --verify --quiet -q -C --fork-point") }) &&
+		c.dashes < 0 && len(c.operands) > 0 && (c.subs[0] == "merge-base" || len(c.operands) == 1 && isHead(c.operands[0].text)) {
+		c.printsNumber()
+	}
+}
+
+func isHead(revision string) bool { return strings.TrimRight(revision, digits+"~^") == "HEAD" }
 
 // repository returns the root of the repository that the command runs in.
 func (c *command) repository() string {

@@ -22,17 +22,18 @@ func goTools() []program {
 		"-run= -skip= -bench= -fuzz= -count= -timeout= -p= -coverpkg= -coverprofile=write -cpuprofile=write -memprofile=write -trace=write -outputdir=write"
 	return []program{
 		{names: "go", does: runsCode | singleDash, flags: "-C=dir", subs: []program{
-			{names: "build test vet install list generate fmt fix get doc", does: runsCode, flags: build, more: goLinker},
+			{names: "build test vet install list generate fmt fix get", does: runsCode, flags: build, more: goLinker},
 			{names: "run", does: runsTask | inOrder, flags: build, more: goLinker},
 			{names: "tool mod work", does: runsTask},
 			{names: "clean", does: runsCode | narrow, flags: "-modcache:destroys"},
 			{names: "version", operands: "read"},
 			{names: "help"},
+			{names: "doc", operands: "named", flags: "-http:code"},
 			{names: "env", does: narrow, flags: "-w:injects -u:injects"},
 		}},
 		{names: "gofmt", does: singleDash | recursive, operands: "read", flags: "-w:writes:changes -r= -cpuprofile=write"},
 		{names: "goimports gofumpt", does: runsCode | singleDash, flags: "-w:writes -local="},
-		{names: "golangci-lint", does: runsCode | exact, flags: "-c,--config=read" + version, subs: []program{{names: "run fmt linters", does: runsCode}}},
+		{names: "golangci-lint", does: runsCode | exact, flags: "-c,--config=read" + version, subs: []program{{names: "run fmt linters", does: runsCode}, {names: "version"}}},
 		{names: "goreleaser", does: runsCode, subs: []program{{names: "release publish", does: publishes}}},
 	}
 }
@@ -182,6 +183,10 @@ func otherLanguages() []program {
 		{names: "mise asdf", does: runsCode | exact, flags: "-C,--cd=dir", subs: []program{
 			{names: "run,r", does: runsTask},
 			{names: "exec,x", does: runsCode | narrow, flags: "-c,--command=shell", spell: afterDashes},
+		}},
+		// The issue tracker beads.
+		{names: "bd", does: runsCode | exact, flags: "--db=mention --actor= --readonly --help:about" + version, subs: []program{
+			{names: "show list ready blocked search count stats status where version", flags: "--watch:code"},
 		}},
 		{names: "bundle bundler", does: runsCode, subs: []program{{names: "exec", does: runsCode, operands: "command"}}},
 		{names: "gem", does: runsCode, subs: []program{{names: "push yank owner signin", does: publishes}}},

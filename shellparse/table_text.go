@@ -16,7 +16,7 @@ func textTools() []program {
 		{names: "tail", operands: "read", flags: "-n,--lines= -c,--bytes= -s,--sleep-interval= --pid= -f --follow=?"},
 		{names: "tac", operands: "read", flags: "-s,--separator="},
 		{names: "nl", operands: "read", flags: "-b,--body-numbering= -n,--number-format= -s,--number-separator= -w,--number-width= -v= -i= -d= -f= -h= -l="},
-		{names: "wc", operands: "read", flags: "--files0-from=names"},
+		{names: "wc", operands: "read", flags: "--files0-from=names -l,--lines -w,--words -c,--bytes -m,--chars", more: wc},
 		{names: "cut", operands: "read", flags: "-d,--delimiter= -f,--fields= -c,--characters= -b,--bytes= --output-delimiter="},
 		{names: "paste", operands: "read", flags: "-d,--delimiters="},
 		{names: "join", operands: "read", flags: "-t= -1= -2= -j= -a= -v= -e= -o="},
@@ -65,6 +65,18 @@ func cat(c *command) {
 	if stdin := c.w.stdin; len(c.args) == 0 && stdin.given && strings.Contains(c.Text, "<<") {
 		c.prints = &stdin.text
 	}
+}
+
+// wc prints one number when it counts one thing in its input.
+func wc(c *command) {
+	if len(c.args) == 1 && len(c.flags) == 1 && c.has("--lines", "--words", "--bytes", "--chars") {
+		c.printsNumber()
+	}
+}
+
+func (c *command) printsNumber() {
+	output := number("")
+	c.prints = &output
 }
 
 // optionFiles handles a program that takes more arguments from @file.

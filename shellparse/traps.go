@@ -9,42 +9,64 @@ import (
 
 // This file finds text that the parser and bash may cut up differently.
 
-// checkLineEnds accepts a backslash before a newline only between words and in literal text.
-func (w *walker) checkLineEnds(file *syntax.File) {
+// checkText looks at what the tree leaves out: carriage returns, comments and continuations.
+func (w *walker) checkText(file *syntax.File) {
 	text := w.src.text
 	if strings.Contains(text, "\r") {
 		w.hide("a carriage return")
 		w.guess(w.src.with(strings.ReplaceAll(text, "\r", "_"))) // to bash it is part of a word
 	}
-	if w.err != nil || !strings.Contains(text, "\\\n") {
-		return
+	if w.err == nil && strings.Contains(text, "#") {
+		w.checkComments(file)
 	}
-	rest := []byte(text)
-	var repaired []byte // with such comments ended as bash ends them
+	if w.err == nil && strings.Contains(text, "\\\n") {
+		w.checkContinuations(file)
+	}
+}
+
+// checkComments finds what only the parser takes for a comment, and walks the text again as bash
+// reads it.
+func (w *walker) checkComments(file *syntax.File) {
+	text := w.src.text
+	repaired := []byte(text)
+	for node := range syntax.Preorder(file) {
+		if _, ok := node.(*syntax.Comment); !ok {
+			continue
+		}
+		start := w.src.offset(node.Pos())
+		switch line, _, _ := strings.Cut(text[start:], "\n"); {
+		case line == "":
+		case start > 0 && !strings.Contains(" \t\n;&|", text[start-1:start]):
+			w.hide("a # in the middle of a word")
+			repaired[start] = '_'
+		case strings.HasSuffix(line, `\`):
+			w.hide("a comment that ends in a backslash")
+			repaired[start+len(line)-1] = ' '
+		}
+	}
+	if string(repaired) != text {
+		w.guess(w.src.with(string(repaired)))
+	}
+}
+
+// checkContinuations accepts a backslash before a newline only between words and in literal text.
+func (w *walker) checkContinuations(file *syntax.File) {
+	text := w.src.text
+	code := []byte(text)
 	for node := range syntax.Preorder(file) {
 		switch node := node.(type) {
-		case *syntax.Comment:
-			if line, _, _ := strings.Cut(w.src.from(node.Hash), "\n"); w.spend(len(line)) && strings.HasSuffix(line, `\`) {
-				w.hide("a comment that ends in a backslash")
-				if repaired == nil {
-					repaired = []byte(text)
-				}
-				repaired[w.src.offset(node.Hash)+len(line)-1] = ' '
-			}
 		case *syntax.SglQuoted:
-			clear(rest[w.src.offset(node.Pos()):w.src.offset(node.End())])
+			start := w.src.offset(node.Pos())
+			clear(code[start : start+len(w.src.of(node))])
 		case *syntax.Redirect:
 			if _, quoted, _ := delimiter(node); quoted && node.Hdoc != nil {
 				start := w.src.offset(node.Hdoc.Pos())
-				clear(rest[start:min(start+len(node.Hdoc.Lit()), len(rest))])
+				clear(code[start:min(start+len(node.Hdoc.Lit()), len(code))])
 			}
 		}
 	}
-	if repaired != nil {
-		w.guess(w.src.with(string(repaired)))
-	}
-	for i := 1; i+1 < len(rest); i++ {
-		if rest[i] == '\\' && rest[i+1] == '\n' && !strings.ContainsRune(" \t\n", rune(text[i-1])) {
+	for i := 1; i+1 < len(code); i++ {
+		if code[i] == '\\' && code[i+1] == '\n' && !strings.Contains(" \t\n", text[i-1:i]) {
 			w.hide("a line continuation inside a word")
 		}
 	}
@@ -84,8 +106,8 @@ func (w *walker) checkHeredoc(r *syntax.Redirect) {
 	if !quoted {
 		body = w.src.of(r.Hdoc)
 		body = body[:strings.LastIndexByte(body, '\n')+1] // without the delimiter's own line
-		if strings.HasSuffix(body, "\\\n") || r.Op == syntax.DashHdoc && strings.Contains(body, "\\\n") {
-			w.hide("a line continuation that may reach a heredoc's delimiter")
+		if strings.HasSuffix(body, "\\\n") || strings.Contains(body, "\\\n") && (r.Op == syntax.DashHdoc || containsAmong(body, "$( ${ `")) {
+			w.hide("a line continuation near a heredoc's delimiter or substitutions")
 		}
 	}
 	for line := range strings.Lines(body) {

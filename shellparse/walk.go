@@ -22,6 +22,8 @@ type walker struct {
 	stdin input
 	// printed is the output of the last simple command, where that is known.
 	printed *word
+	// found is the same for a list of files; see input.
+	found []word
 	// jumped is the merged state at each break, continue and return.
 	jumped state
 	// timed is set under the time keyword.
@@ -29,6 +31,8 @@ type walker struct {
 
 	functions []*function
 	traps     []source
+	// trapped is the merged state at each point where a trap may run.
+	trapped state
 	// seen finds the command last listed for a node, so that loops don't repeat it.
 	seen map[spot]int
 
@@ -67,8 +71,10 @@ func (s source) of(n syntax.Node) string {
 
 // input is what a command's standard input holds.
 type input struct {
-	text     word
-	given    bool // text is all of it
+	text  word
+	given bool // text is all of it
+	// found holds the folders below which a find picked the source files that it lists.
+	found    []word
 	download bool
 }
 
@@ -81,7 +87,7 @@ func newWalker(env Env) *walker {
 	if env.Temp != "" {
 		w.sh.put(variable{"TMPDIR", literal(slashed(env.Temp)), true})
 	}
-	w.jumped = w.sh.killed()
+	w.jumped, w.trapped = w.sh.killed(), w.sh.killed()
 	return w
 }
 
@@ -130,7 +136,7 @@ func (w *walker) script(src source) (failed state) {
 	outer := w.src
 	w.src = src
 	failed = w.list(file.Stmts)
-	w.checkLineEnds(file)
+	w.checkText(file)
 	w.src = outer
 	return failed
 }
@@ -180,9 +186,14 @@ func (w *walker) stmt(s *syntax.Stmt) (failed state) {
 	} else {
 		c.redirects(s.Redirs)
 		failed = c.compound(s.Cmd)
-		w.printed = nil
+		if last, ok := s.Cmd.(*syntax.BinaryCmd); !ok || !isPipe(last.Op) {
+			w.printed, w.found = nil, nil
+		}
 	}
 	c.feedSinks()
+	if len(w.traps) > 0 {
+		w.trapped = merge(w.trapped, w.sh)
+	}
 	w.stdin = stdin
 	if len(s.Redirs) > 0 {
 		failed = merge(failed, before) // a redirect that fails skips the command
@@ -190,7 +201,7 @@ func (w *walker) stmt(s *syntax.Stmt) (failed state) {
 	switch {
 	case s.Background:
 		w.forks--
-		w.sh, failed, w.printed = before, before, nil
+		w.sh, failed, w.printed, w.found = before, before, nil, nil
 	case s.Negated:
 		w.sh, failed = failed, w.sh
 	}
@@ -279,7 +290,7 @@ func (w *walker) pipeline(links []*syntax.BinaryCmd) {
 	w.forks++
 	w.subshell(links[0].X)
 	for _, link := range links {
-		w.stdin = input{download: inherited || w.downloads > downloads}
+		w.stdin = input{download: inherited || w.downloads > downloads, found: w.found}
 		if w.printed != nil {
 			w.stdin.text = *w.printed
 		}

@@ -9,7 +9,7 @@ import (
 // understood. For any other line Hidden is set, and the commands are listed as well as they can be,
 // so that deny rules match.
 func ParseCmd(line string, env Env) (Line, error) {
-	if err := checkText(line); err != nil {
+	if err := checkSize(line); err != nil {
 		return Line{}, err
 	}
 	w := newWalker(env)

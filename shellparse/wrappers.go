@@ -39,6 +39,8 @@ func wrappers() []program {
 			flags: "-w,--warmup= -r,--runs= -m,--min-runs= -M,--max-runs= -n,--command-name= -S,--shell= -p,--prepare=shell -s,--setup=shell " +
 				"-c,--cleanup=shell --export-json=write --export-csv=write --export-markdown=write"},
 		{names: "cross-env dotenv", does: runsCode, operands: "command", flags: "-e=read", more: dropSettings},
+		// rtk shortens the output of the program that it is given, and has its own grep, ls and others.
+		{names: "rtk", does: exact, operands: "command", flags: "-v,--verbose -u,--ultra-compact", more: rtk},
 		{names: "direnv", does: runsCode, subs: []program{{names: "exec", does: runsCode, operands: "mention command"}}},
 	}
 }
@@ -47,6 +49,15 @@ func wrappers() []program {
 func onlyLooksUp(v *invocation) {
 	if v.has("-v", "-V") {
 		v.operands, v.wrapped = v.wrapped, nil
+	}
+}
+
+func rtk(c *command) {
+	if len(c.wrapped) > 1 && among(c.wrapped[0].text, "proxy err test summary") {
+		c.does |= runsCode
+		c.wrapped = c.wrapped[1:]
+	} else if len(c.wrapped) == 0 || c.wrapped[0].text != "git" {
+		c.does |= runsCode
 	}
 }
 
@@ -135,11 +146,13 @@ func xargs(c *command) {
 		item.splits = true
 		words = append(slices.Clip(words), item)
 	}
-	stdin := w.stdin
+	stdin, found := w.stdin, []word(nil)
 	if !c.has("--arg-file") {
-		w.stdin = input{}
+		w.stdin, found = input{}, stdin.found
 	}
-	c.start(words)
+	if !c.searchFound(words, found) {
+		c.start(words)
+	}
 	w.stdin = stdin
 }
 
