@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/belay-agent/belay/internal/redact"
 )
 
 // Storage is a row of numbered generations. Each stands alone and is only ever appended to, so
@@ -35,9 +37,10 @@ const (
 )
 
 type generation struct {
-	dir  string
-	born time.Time
-	pack *os.File
+	dir     string
+	born    time.Time
+	pack    *os.File
+	secrets *redact.Redactor
 
 	mu sync.Mutex
 	// blobs has the first loaded bytes of the file of that name, and unlisted what is not yet in it.
@@ -63,7 +66,7 @@ func generationsIn(dir string) ([]int, error) {
 	return numbers, nil
 }
 
-func openGeneration(dir string) (*generation, error) {
+func openGeneration(dir string, secrets *redact.Redactor) (*generation, error) {
 	if err := os.MkdirAll(filepath.Join(dir, "git"), 0o700); err != nil {
 		return nil, err
 	}
@@ -71,7 +74,7 @@ func openGeneration(dir string) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &generation{dir: dir, pack: pack, blobs: map[blobID]int64{}, objects: objectReader{dir: filepath.Join(dir, "git")}}
+	g := &generation{dir: dir, pack: pack, secrets: secrets, blobs: map[blobID]int64{}, objects: objectReader{dir: filepath.Join(dir, "git")}}
 	// The pack starts with the time of its birth, which also keeps any content from offset 0.
 	var born [8]byte
 	if _, err = pack.ReadAt(born[:], 0); errors.Is(err, io.EOF) {
@@ -113,8 +116,13 @@ func (g *generation) add(data []byte) (int64, error) {
 	return end - int64(len(data)), err
 }
 
-// writeBlob stores content unless it is there already, and returns its offset.
+// writeBlob stores content unless it is there already, and returns its offset. Content that has a
+// secret in it is stored without, after its new length, and its offset is negated.
 func (g *generation) writeBlob(id blobID, content []byte) (int64, error) {
+	sign := int64(1)
+	if concealed := g.secrets.Conceal(content); concealed != nil {
+		sign, content = -1, append(binary.LittleEndian.AppendUint32(nil, uint32(len(concealed))), concealed...)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(content) == 0 {
@@ -130,6 +138,7 @@ func (g *generation) writeBlob(id blobID, content []byte) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	at *= sign
 	g.blobs[id] = at
 	record := binary.LittleEndian.AppendUint64(id[:], uint64(at))
 	g.unlisted = binary.LittleEndian.AppendUint32(append(g.unlisted, record...), crc32.ChecksumIEEE(record))
@@ -177,9 +186,12 @@ func (v version) content() (content []byte, err error) {
 	if v.status == absent || v.isDir() || v.size == 0 {
 		return nil, nil
 	}
-	if v.at == 0 {
+	switch {
+	case v.at == 0:
 		content, err = v.gen.objects.read(v.id)
-	} else {
+	case v.at < 0:
+		content, err = v.gen.readConcealed(-v.at)
+	default:
 		content = make([]byte, v.size)
 		_, err = v.gen.pack.ReadAt(content, v.at)
 	}
@@ -190,6 +202,17 @@ func (v version) content() (content []byte, err error) {
 		return nil, fmt.Errorf("read the saved copy: %w", err)
 	}
 	return content, nil
+}
+
+func (g *generation) readConcealed(at int64) ([]byte, error) {
+	in := io.NewSectionReader(g.pack, at, 2*MaxFileSize)
+	var size uint32
+	err1 := binary.Read(in, binary.LittleEndian, &size)
+	concealed, err2 := io.ReadAll(io.LimitReader(in, int64(size)))
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
+	}
+	return g.secrets.Reveal(concealed)
 }
 
 func (g *generation) writeTree(entries []entry) (treeRef, error) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-agent/belay/internal/redact"
 	"github.com/belay-agent/belay/internal/testenv"
 )
 
@@ -56,8 +57,11 @@ func committed(tb testing.TB, pairs ...string) (*fixture, func(args ...string) s
 }
 
 func (f *fixture) open(session string) *Store {
+	secrets := redact.New()
+	secrets.AddFiles(f.path(".env"))
 	return New(Options{
-		Dir: f.storage, Workspace: f.root, Session: session, Exclude: []string{f.path("audit.jsonl")},
+		Secrets: secrets,
+		Dir:     f.storage, Workspace: f.root, Session: session, Exclude: []string{f.path("audit.jsonl")},
 		Hidden: func(path string) bool { return filepath.Base(path) == ".env" },
 		Watch:  func(path string) bool { return path == ".envrc" || strings.HasPrefix(path, ".vscode") },
 	})

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrNothing means that there is no step to take back.
-var ErrNothing = errors.New("nothing to take back")
+var ErrNothing = errors.New("there is nothing to take back")
 
 // Plan is what an undo would do. Nothing changes until Apply.
 type Plan struct {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/internal/ignore"
+	"github.com/belay-agent/belay/internal/redact"
 	"github.com/belay-agent/belay/sandbox/files"
 )
 
@@ -35,6 +36,8 @@ type Options struct {
 	// Hidden reports whether the file at an absolute path is a secret, which is never saved. It is
 	// called concurrently.
 	Hidden func(path string) bool
+	// Secrets has the values to cut out of other files. It must still have them for a restore.
+	Secrets *redact.Redactor
 	// Watch reports whether a path, relative and with forward slashes, later runs outside the sandbox.
 	// It is also asked about ignored folders, and called concurrently.
 	Watch func(path string) bool
@@ -54,9 +57,6 @@ type Store struct {
 
 // New returns a Store, and touches no file.
 func New(opts Options) *Store {
-	if opts.Watch == nil {
-		opts.Watch = func(string) bool { return false }
-	}
 	return &Store{opts: opts, session: opts.Session, open: map[int]*generation{}}
 }
 
@@ -255,7 +255,7 @@ func (s *Store) generation(number int) (g *generation, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g = s.open[number]; g == nil || g.gone() {
-		if g, err = openGeneration(s.generationDir(number)); err == nil {
+		if g, err = openGeneration(s.generationDir(number), s.opts.Secrets); err == nil {
 			s.open[number] = g
 		}
 	}

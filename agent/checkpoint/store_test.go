@@ -124,6 +124,19 @@ func TestWhatIsNotCovered(t *testing.T) {
 	}
 }
 
+func TestASecretInAnotherFileIsNotStored(t *testing.T) {
+	const notes = "the key is hunter2-hunter2, twice: hunter2-hunter2"
+	f := setup(t, ".env", "KEY=hunter2-hunter2", "notes", notes)
+	f.Store = f.open("one")
+	defer f.Close()
+	f.call(func() { f.remove("notes") })
+	if strings.Contains(f.stored(), "hunter2") {
+		t.Error("the storage holds the secret")
+	}
+	f.apply(f.Undo())
+	f.holds("notes", notes)
+}
+
 func TestChangedIgnoreRulesLoseNothing(t *testing.T) {
 	f := setup(t, ".gitignore", "deps/\ndata\n", "deps/lib", "1", "data", "1", "src/a", "1")
 	want := f.tree()

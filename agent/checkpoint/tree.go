@@ -64,7 +64,7 @@ type entry struct {
 	racy  bool
 	stamp uint64
 
-	// A file's content, or a symlink's target, is in the pack at offset at, or with git if that is 0.
+	// A file's content, or a symlink's target, is where writeBlob put it, or with git if at is 0.
 	id       blobID
 	size, at int64
 

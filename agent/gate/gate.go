@@ -52,10 +52,9 @@ type Services struct {
 // Gate judges and runs calls. It is safe for concurrent use.
 type Gate struct {
 	Options
-	set     *tools.Set
-	hooks   *hooks.Runner
-	secrets secrets
-	asking  chan struct{} // holds a token while a question is open
+	set    *tools.Set
+	hooks  *hooks.Runner
+	asking chan struct{} // holds a token while a question is open
 	// life ends at Close, and with it the hooks that nobody waits for.
 	life      context.Context
 	end       context.CancelFunc

@@ -98,7 +98,7 @@ func (a *App) open() error {
 	if err := a.openLog(s.Info().ID); err != nil {
 		return errors.Join(err, s.Close())
 	}
-	a.checkpoints = a.Checkpoints(s.Info().ID)
+	a.checkpoints = a.checkpointsOf(s.Info().ID, a.redactor)
 	a.gate, err = gate.New(gate.Options{
 		Workspace: a.Workspace, Home: a.Home, Mode: a.Mode, Stack: a.Stack, Layers: a.Layers, Policy: a.Policy, Box: box,
 		Log: a.log, Redactor: a.redactor, Services: a.services(),

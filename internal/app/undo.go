@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,16 +13,24 @@ import (
 	"github.com/belay-agent/belay/agent/checkpoint"
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/agent/session"
+	"github.com/belay-agent/belay/internal/redact"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/audit"
 	"github.com/belay-agent/belay/sandbox"
 )
 
-// Checkpoints opens the workspace's checkpoints: one session's, or with an empty id, those of all.
-func (p *Project) Checkpoints(sessionID string) *checkpoint.Store {
+// Checkpoints opens the checkpoints of all the workspace's sessions.
+func (p *Project) Checkpoints() *checkpoint.Store {
+	secrets := redact.New()
+	secrets.Add(append(p.Config.Keys(), os.Getenv(audit.KeyVariable))...)
+	secrets.AddFiles(slices.Concat(p.Box().Secrets(), redact.Stores(p.Home))...)
+	return p.checkpointsOf("", secrets)
+}
+
+func (p *Project) checkpointsOf(sessionID string, secrets *redact.Redactor) *checkpoint.Store {
 	access := sync.OnceValue(func() sandbox.Access { return p.Box().Access(sandbox.Grant{Read: []string{p.Workspace}}) })
 	return checkpoint.New(checkpoint.Options{
-		Dir: filepath.Join(p.Layers.ProjectDir, "checkpoints"), Workspace: p.Workspace, Session: sessionID,
+		Dir: filepath.Join(p.Layers.ProjectDir, "checkpoints"), Workspace: p.Workspace, Session: sessionID, Secrets: secrets,
 		Hidden:  func(path string) bool { return access().CanRead(path, false) != nil },
 		Watch:   policy.RunsLater,
 		Exclude: slices.DeleteFunc([]string{p.Config.Home, p.AuditLog, p.Config.SessionsDir}, func(path string) bool { return path == "" }),

@@ -3,10 +3,44 @@ package redact
 import (
 	"encoding/json"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay-agent/belay/sandbox/files"
 )
+
+const maxFileSize = 1 << 20
+
+// Stores lists the files below a home folder in which programs commonly keep credentials.
+func Stores(home string) (paths []string) {
+	for _, store := range []string{
+		".aws/credentials", ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass",
+		".config/gh/hosts.yml", ".docker/config.json", ".cargo/credentials.toml",
+	} {
+		paths = append(paths, filepath.Join(home, store))
+	}
+	return paths
+}
+
+// AddFiles is AddFile for each file that can be read, and is new or has changed since the last call.
+func (r *Redactor) AddFiles(paths ...string) {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
+		}
+		state := [2]int64{info.ModTime().UnixNano(), info.Size()}
+		if seen, _ := r.files.Load(path); seen == state {
+			continue
+		}
+		if content, err := files.ReadFile(path, maxFileSize); err == nil {
+			r.AddFile(path, content)
+		}
+		r.files.Store(path, state)
+	}
+}
 
 // AddFile makes the values in a secret file secret. It reads .env files, JSON, the name-and-value
 // lines of INI, TOML and YAML, .netrc, .pgpass, lists of URLs, keys and bare tokens. Settings such as

@@ -26,6 +26,8 @@ const (
 type Redactor struct {
 	mu     sync.Mutex
 	values map[string]bool
+	// files has the time and size of each file that AddFiles has read.
+	files sync.Map
 	// index is nil after a change, until it is next needed.
 	index atomic.Pointer[index]
 }

@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -177,4 +178,25 @@ func BenchmarkFirstUse(b *testing.B) {
 		r.Add("one-secret-value")
 		r.String("hello")
 	}
+}
+
+func TestConcealedContentComesBack(t *testing.T) {
+	r := New()
+	r.Add("secret-one", "secret-one-more", "one-more-time")
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"secret-one", "-more", "-time", "\x00\xff", body})).Draw(t, "text"), "")
+		concealed := r.Conceal([]byte(text))
+		if concealed == nil {
+			if HasMark(r.String(text)) {
+				t.Fatal("a value was missed")
+			}
+			return
+		}
+		if got, err := r.Reveal(concealed); string(got) != text || HasMark(r.String(string(concealed))) {
+			t.Fatalf("%q came back as %q, %v", concealed, got, err)
+		}
+		if _, err := New().Reveal(concealed); !errors.Is(err, ErrForgotten) {
+			t.Fatalf("without the values: %v", err)
+		}
+	})
 }

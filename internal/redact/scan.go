@@ -17,7 +17,8 @@ type index struct {
 	filter [1 << 16 / 64]uint64
 	starts map[uint16]*candidates
 	// openings holds the first one and two bytes of all of them.
-	openings map[string]bool
+	openings   map[string]bool
+	valueCount int
 }
 
 // candidates are the secrets whose first bytes have the same hash.
@@ -27,7 +28,7 @@ type candidates struct {
 }
 
 func newIndex(values map[string]bool) *index {
-	x := &index{starts: map[uint16]*candidates{}, openings: map[string]bool{}}
+	x := &index{starts: map[uint16]*candidates{}, openings: map[string]bool{}, valueCount: len(values)}
 	admit := func(text string) *candidates {
 		h := hashAt(text)
 		x.filter[h/64] |= 1 << (h % 64)

@@ -75,7 +75,7 @@ func Open(opts Options) (*Log, error) {
 	if l.start, err = l.encode(Record{Type: TypeStart, Session: opts.Session, Workspace: opts.Workspace, Release: opts.Version}); err != nil {
 		return nil, err
 	}
-	name := time.Now().UTC().Format("20060102-150405-") + l.run + ".jsonl"
+	name := time.Now().UTC().Format("20060102-150405.000-") + l.run + ".jsonl"
 	if l.file, err = openFile(cmp.Or(opts.Path, filepath.Join(Dir(opts.Home), name))); err != nil {
 		return nil, fmt.Errorf("open the audit log: %w", err)
 	}

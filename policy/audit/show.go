@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 
 // Filter picks records. Each field that is set must match.
 type Filter struct {
-	Types     []Type
-	Decisions []policy.Decision
+	Type     Type
+	Decision policy.Decision
 	// Tool and Agent match whole names, Run the start of a run's id, and Text any part of a record.
 	Tool, Agent, Run, Text string
 	Since                  time.Time
@@ -24,6 +23,10 @@ type Filter struct {
 // Show writes the records that match f, each as a line of text or as its JSON. The outcome of a call
 // that matches comes with it.
 func (s Source) Show(w io.Writer, f Filter, asJSON bool) error {
+	var types []Type
+	if f.Type != "" {
+		types = append(types, f.Type)
+	}
 	awaited := map[callKey]bool{}
 	return s.Each(func(e *Entry) (err error) {
 		key := callKey{e.Run, e.ID}
@@ -43,14 +46,14 @@ func (s Source) Show(w io.Writer, f Filter, asJSON bool) error {
 			_, err = fmt.Fprintf(w, "%5d  %s  %s\n", e.Seq, e.Time.Local().Format(time.DateTime), plain.Line(e.describe()))
 		}
 		return err
-	}, f.Types...)
+	}, types...)
 }
 
 type callKey struct{ run, id string }
 
 func (f Filter) matches(e *Entry) bool {
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
-	return (len(f.Decisions) == 0 || slices.Contains(f.Decisions, e.Decision)) &&
+	return (f.Decision == "" || f.Decision == e.Decision) &&
 		(f.Tool == "" || strings.EqualFold(f.Tool, e.Tool)) &&
 		(f.Agent == "" || f.Agent == e.Agent) &&
 		strings.HasPrefix(e.Run, f.Run) && !e.Time.Before(f.Since) &&

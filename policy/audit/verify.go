@@ -91,7 +91,7 @@ func Verify(r io.Reader, trusted []ed25519.PublicKey) (Verification, error) {
 	return v.Verification, err
 }
 
-var errEnough = errors.New("too many problems")
+var errEnough = errors.New("read enough")
 
 type verifier struct {
 	Verification

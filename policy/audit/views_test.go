@@ -36,9 +36,9 @@ func TestShowFilters(t *testing.T) {
 		filter Filter
 		want   []string
 	}{
-		{Filter{Decisions: []policy.Decision{policy.Deny}}, []string{"denied     Bash git push --force  [Bash(*), .belay/tools.json:4]"}},
+		{Filter{Decision: policy.Deny}, []string{"denied     Bash git push --force  [Bash(*), .belay/tools.json:4]"}},
 		{Filter{Text: "NPM INSTALL"}, []string{"approved   Bash npm install", "outcome    done in 300ms, reached registry.example.com:443, changed 1 file"}},
-		{Filter{Types: []Type{TypeChange}}, []string{"change     mode, from default, to auto, by user"}},
+		{Filter{Type: TypeChange}, []string{"change     mode, from default, to auto, by user"}},
 		{Filter{Agent: "explore", Tool: "read"}, []string{"explore/Read src/app.js", "outcome"}},
 		{Filter{Run: "none"}, nil},
 	} {

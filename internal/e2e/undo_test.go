@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay-agent/belay/internal/testenv"
+)
+
+func TestUndoCallByCall(t *testing.T) {
+	for _, inGit := range []bool{false, true} {
+		w := newWorld(t, "a.txt", "one\n", "docs/b.txt", "two\n", "wreck.sh", "rm -r docs untracked.txt; echo junk > junk.txt\n")
+		if inGit {
+			w.commit()
+		}
+		w.write("untracked.txt", "three\n", ".env", "KEY=never-stored\n")
+		w.script(
+			calls("Read", args{"file_path": "a.txt"}), calls("Edit", args{"file_path": "a.txt", "old_string": "one", "new_string": "1"}),
+			bash("bash wreck.sh"), bash("ls"))
+		o := w.run(0, "-p", "go", "--permission-mode", "auto", "--diff", "--audit-log", "log.jsonl")
+		contains(t, o.stderr, "-one\n+1\n", "--- a/docs/b.txt", "+junk")
+		lacks(t, o.stderr, "log.jsonl")
+
+		w.write("mine.txt", "mine\n")
+		contains(t, w.run(0, "undo").stdout, "wreck.sh", "restored", "docs/b.txt", "removed", "junk.txt")
+		if w.read("docs/b.txt")+w.read("untracked.txt")+w.read("a.txt")+w.read("mine.txt") != "two\nthree\n1\nmine\n" || w.exists("junk.txt") {
+			t.Error("the script was not undone, or more than it was")
+		}
+		if w.run(0, "undo"); w.read("a.txt") != "one\n" {
+			t.Error("the edit was not undone")
+		}
+		contains(t, w.run(1, "undo").stderr, "nothing to take back")
+		if w.run(0, "undo", "--redo"); w.read("a.txt") != "1\n" {
+			t.Error("the undo was not undone")
+		}
+		w.run(0, "audit", "verify", "log.jsonl")
+		packs, _ := filepath.Glob(filepath.Join(w.belayHome, "projects/*/checkpoints/*/*/pack"))
+		lacks(t, testenv.Read(t, packs[0]), "never-stored")
+	}
+}
+
+func TestUndoAsksBeforeOverwriting(t *testing.T) {
+	w := newWorld(t, "a.txt", "old\n", "b.txt", "old\n")
+	w.script(bash("echo new | tee a.txt b.txt")).run(0, "-p", "go", "-y")
+	w.write("a.txt", "mine\n")
+	holds := func(want string) {
+		t.Helper()
+		if got := strings.Fields(w.read("a.txt") + w.read("b.txt")); strings.Join(got, " ") != want {
+			t.Errorf("got %v, want %s", got, want)
+		}
+	}
+	contains(t, w.run(1, "undo").stderr, "a.txt (changed since)", "--force", "--keep")
+	holds("mine new")
+	w.run(0, "undo", "--keep")
+	holds("mine old")
+	w.run(0, "undo", "--redo")
+	w.run(0, "undo", "--force")
+	holds("old old")
+	w.run(0, "undo", "--redo")
+	holds("mine new")
+}
+
+func TestUndoBringsBackRefsAndObjects(t *testing.T) {
+	w := newWorld(t, "a.txt", "one\n", "wreck.sh", "rm -rf .git/objects/* .git/refs/heads/* .git/refs/stash .git/logs a.txt\n").commit()
+	w.write("a.txt", "stashed\n")
+	testenv.Git(t, w.work, "stash")
+	facts := func() string {
+		return testenv.Git(t, w.work, "show-ref") + testenv.Git(t, w.work, "stash", "show", "-p")
+	}
+	want := facts()
+	w.script(bash("bash wreck.sh")).run(0, "-p", "go", "-y")
+	if w.exists(".git/refs/heads/main") {
+		t.Fatal("the script did no harm, so this proves nothing")
+	}
+	contains(t, w.run(0, "undo").stdout, "refs/heads/main", "stash")
+	if testenv.Git(t, w.work, "fsck"); facts() != want || w.read("a.txt") != "one\n" {
+		t.Error("the repository is not as it was")
+	}
+}
+
+func TestAScriptThatChangesWhatRunsLaterIsReported(t *testing.T) {
+	w := newWorld(t, ".gitignore", ".envrc\n", "build.sh", "echo 'echo hello' > .envrc\n").commit()
+	contains(t, w.script(bash("bash build.sh")).run(0, "-p", "go", "-y").stderr, ".envrc", "outside the sandbox")
+}
+
+func TestReadingMakesNoCheckpoint(t *testing.T) {
+	w := newWorld(t, "a.txt", "one\n").commit()
+	w.script(bash("cat a.txt"), calls("Read", args{"file_path": "a.txt"})).run(0, "-p", "go", "-y")
+	projects, _ := filepath.Glob(filepath.Join(w.belayHome, "projects/*"))
+	if _, err := os.Stat(filepath.Join(projects[0], "checkpoints")); !os.IsNotExist(err) {
+		t.Errorf("checkpoints: %v", err)
+	}
+}
