@@ -19,7 +19,7 @@ func (s *Set) miss(name, text, wanted string) error {
 		return fmt.Errorf("%s Nothing in the file is like it: Read the file again", message)
 	}
 	if strings.Join(strings.Fields(passage), "") == strings.Join(strings.Fields(wanted), "") {
-		message += " Only the white space differs."
+		message += " Only the white space differs: mind tabs, and spaces at the ends of lines."
 	}
 	// A miss early in a long passage is still shown, by skipping the lines that agree.
 	for len(wanted) > 0 && lineCount(passage) > maxQuoted {

@@ -4,7 +4,6 @@ package web
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -12,11 +11,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
-	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 )
 
@@ -85,58 +79,4 @@ func toText(ctx context.Context, body []byte, contentType string, from *url.URL)
 	}
 	text, err := io.ReadAll(decoded)
 	return string(text), err
-}
-
-// toMarkdown gives up when ctx ends, because neither the parser nor the converter can be stopped.
-func toMarkdown(ctx context.Context, page io.Reader, from *url.URL) (string, error) {
-	type outcome struct {
-		text []byte
-		err  error
-	}
-	done := make(chan outcome, 1)
-	go func() {
-		result := outcome{err: errors.New("the page's HTML could not be converted")}
-		defer func() {
-			_ = recover() // a stranger's page must not be able to end the session
-			done <- result
-		}()
-		result.text, result.err = convert(page, from)
-	}()
-	select {
-	case result := <-done:
-		return string(result.text), result.err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
-}
-
-func convert(page io.Reader, from *url.URL) ([]byte, error) {
-	root, err := html.Parse(page)
-	if err != nil {
-		return nil, err
-	}
-	title := ""
-	for node := range root.Descendants() {
-		if node.Type == html.ElementNode && node.Data == "title" && node.Namespace == "" && node.FirstChild != nil && title == "" {
-			title = "Title: " + strings.Join(strings.Fields(node.FirstChild.Data), " ") + "\n\n"
-		}
-		for i, attr := range node.Attr {
-			if attr.Key != "href" && attr.Key != "src" {
-				continue
-			}
-			// Inline images are long, and say nothing to a reader.
-			if node.Attr[i].Val = ""; !strings.HasPrefix(attr.Val, "data:") {
-				if link, err := from.Parse(strings.TrimSpace(attr.Val)); err == nil {
-					link.User = nil
-					node.Attr[i].Val = link.String()
-				}
-			}
-		}
-	}
-	c := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin()))
-	for _, tag := range []string{"svg", "template"} {
-		c.Register.TagType(tag, converter.TagTypeRemove, converter.PriorityStandard)
-	}
-	text, err := c.ConvertNode(root)
-	return append([]byte(title), text...), err
 }
