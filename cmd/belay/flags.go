@@ -34,7 +34,7 @@ func (f *flags) addShared(set *pflag.FlagSet) {
 	set.StringVar(&f.Config.Tools, "tools", "", "use `FILE` in place of your tools.json")
 	set.StringVar(&f.Config.UI, "ui", "", "use `FILE` in place of ui.json")
 	set.StringVar(&f.Mode, "permission-mode", "", "start in `MODE`: default, acceptEdits, auto, plan, chat or bypassPermissions")
-	set.BoolVarP(&f.yes, "yes", "y", false, "bypassPermissions mode; deny rules and the sandbox still hold")
+	set.BoolVarP(&f.yes, "yes", "y", false, "bypassPermissions mode, in which deny rules and the sandbox still hold (also --dangerously-skip-permissions)")
 	set.BoolVar(&f.plan, "plan", false, "plan mode: change nothing until a plan is approved")
 	set.StringArrayVar(&f.Allow, "allow", nil, "add an allow `RULE`, such as 'Bash(go test:*)'")
 	set.StringArrayVar(&f.Deny, "deny", nil, "add a deny `RULE`")
@@ -117,7 +117,7 @@ func (f *flags) settle() error {
 		f.outputFormat = string(headless.StreamJSON)
 	}
 	f.print = f.print || f.outputFormat != string(headless.Text)
-	f.NoToolUse, f.Version = f.toolChoice == "none", version()
+	f.NoToolUse, f.Version = f.toolChoice == "none", release
 	switch {
 	case f.print && (f.tui || f.cli) || f.tui && f.cli:
 		return errors.New("--print, --tui and --cli each choose a front end; give one")

@@ -37,7 +37,7 @@ could give; 4 a turn, cost or time limit; 5 no sandbox; 130 interrupted.`,
 	f.addAgent(root)
 	f.addFrontEnds(root)
 
-	root.AddCommand(replCommand(f), sessionsCommand(f), mcpCommand(f), acpCommand(f))
+	root.AddCommand(replCommand(f), sessionsCommand(f), mcpCommand(f), acpCommand(f), manCommand())
 	for _, area := range []func(*flags) []*cobra.Command{
 		configCommands, providerCommands, policyCommands, auditCommands, undoCommands, runCommands,
 	} {
