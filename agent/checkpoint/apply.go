@@ -17,14 +17,11 @@ import (
 // done nonetheless, and the same undo can be tried once more.
 func (p *Plan) Apply(overwrite bool) (Report, error) {
 	report := Report{Redo: p.kind == byRedo, Labels: p.Labels, Uncovered: p.uncovered, Moved: p.moved}
-	s := p.store
-	gen, err := s.current()
-	if err != nil {
-		return report, err
-	}
+	s, gen := p.store, p.gen
 	paths := slices.Sorted(maps.Keys(p.edits))
 	st := s.newStep(p.kind, strings.Join(p.Labels, "; "), gen)
 	var now []entry
+	var err error
 	if st.Before, now, err = s.snapPaths(gen, paths); err != nil {
 		return report, err
 	}
@@ -44,7 +41,7 @@ func (p *Plan) Apply(overwrite bool) (Report, error) {
 		}
 	}
 	r.restore()
-	failure := errors.Join(append(r.failures[:min(len(r.failures), maxListed)], p.repair(gen, &report))...)
+	failure := errors.Join(append(r.failures[:min(len(r.failures), maxListed)], p.repair(&report))...)
 	end := step{ID: st.ID, Reverts: p.steps}
 	if failure != nil && !p.retry {
 		end.Reverts, end.Tried = nil, p.steps
@@ -57,7 +54,8 @@ func (p *Plan) Apply(overwrite bool) (Report, error) {
 	return report, errors.Join(failure, err)
 }
 
-func (p *Plan) repair(gen *generation, report *Report) error {
+func (p *Plan) repair(report *Report) error {
+	gen := p.gen
 	for _, each := range p.repairs {
 		sc := newScan(&p.store.opts, gen)
 		now := gitOf(gen, snapshot{Git: sc.git(each.repo, gen.head().Git)})

@@ -58,7 +58,6 @@ func (s *scan) git(repo gitinfo.Repo, last treeRef) treeRef {
 	}
 	_, err := os.Lstat(filepath.Join(repo.CommonDir, "objects", "info", "alternates"))
 	s.lean = s.lean && err != nil && len(repo.Config("extensions.objectformat")) == 0
-	s.index = sync.OnceValue(func() *gitIndex { return readIndex(repo) })
 	return s.rewrite(last, known, entries)
 }
 

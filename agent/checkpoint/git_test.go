@@ -1,7 +1,7 @@
 package checkpoint
 
 import (
-	"bytes"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -145,16 +145,17 @@ func TestSHA256Repository(t *testing.T) {
 
 func FuzzStoredBytes(f *testing.F) {
 	f.Add(encodeTree([]entry{{name: "a", status: saved, size: 3}}))
-	f.Add([]byte{4, 5, 0x91, 1, 2, 3, 'a', 'b', 'c'})
+	f.Add([]byte{5, 0x91, 1, 2, 3, 'a', 'b', 'c'})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if entries, err := decodeTree(data); err == nil {
 			if again := encodeTree(entries); len(again) != len(data) {
 				t.Errorf("%d bytes became %d", len(data), len(again))
 			}
 		}
-		base := []byte("base")
-		if _, _ = patch(base, data[:min(len(data), 3)]); !bytes.Equal(base, []byte("base")) {
-			t.Error("the base changed")
+		if size, _ := binary.Uvarint(data); size < 1<<20 { // A delta may ask for much memory.
+			if out, err := patch([]byte("base"), append([]byte{4}, data...)); err == nil && len(out) > int(size)+len(data)+4 {
+				t.Errorf("%d bytes, where %d were announced", len(out), size)
+			}
 		}
 	})
 }

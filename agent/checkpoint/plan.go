@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,7 +21,9 @@ type Plan struct {
 	// Conflicts are the files that hold somebody else's work, for the user to decide on.
 	Conflicts []Note
 
-	store   *Store
+	store *Store
+	// gen is the latest generation. Starting a new one could prune what the plan restores.
+	gen     *generation
 	kind    kind
 	steps   []string
 	edits   map[string]*edit
@@ -63,12 +66,8 @@ func (s *Store) plan(by, of kind, since time.Time, justOne bool) (*Plan, error) 
 		return nil, err
 	}
 	p.kind = by
-	gen, err := s.current()
-	if err != nil {
-		return nil, err
-	}
 	paths := slices.Sorted(maps.Keys(p.edits))
-	_, now, err := s.snapPaths(gen, paths)
+	_, now, err := s.snapPaths(p.gen, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -93,11 +92,18 @@ func (s *Store) plan(by, of kind, since time.Time, justOne bool) (*Plan, error) 
 
 // collect sums up the session's steps of one kind, from the latest back.
 func (s *Store) collect(of kind, since time.Time, justOne bool) (*Plan, error) {
-	all, err := s.history()
+	gens, last, err := s.generations()
+	if err != nil || len(gens) == 0 {
+		return nil, cmp.Or(err, ErrNothing)
+	}
+	all, err := history(gens)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{store: s, edits: map[string]*edit{}}
+	p := &Plan{store: s, gen: gens[len(gens)-1], edits: map[string]*edit{}}
+	if born := gens[0].born; !justOne && last > len(gens) && since.Before(born) {
+		p.uncovered = append(p.uncovered, Note{"calls before " + born.Format(time.DateTime), "their checkpoints were pruned"})
+	}
 	session, standing := s.currentSession(), inForce(all)
 	for _, st := range slices.Backward(standing) {
 		if st.Kind != of || session != "" && st.Session != session || st.Began.Before(since) {
@@ -110,18 +116,14 @@ func (s *Store) collect(of kind, since time.Time, justOne bool) (*Plan, error) {
 			break
 		}
 	}
-	if len(p.Labels) == 0 && len(p.moved) == 0 {
+	if len(p.Labels)+len(p.moved)+len(p.uncovered) == 0 {
 		return nil, ErrNothing
 	}
 	p.retry = slices.ContainsFunc(all, func(st *step) bool { return slices.Equal(st.Tried, p.steps) })
 	return p, nil
 }
 
-func (s *Store) history() ([]*step, error) {
-	gens, _, err := s.generations()
-	if err != nil {
-		return nil, err
-	}
+func history(gens []*generation) ([]*step, error) {
 	var all []*step
 	for _, g := range gens {
 		steps, err := g.steps()

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"runtime"
@@ -32,6 +31,8 @@ const (
 	// copyFirst is how many files are simply copied before git's index is worth reading.
 	copyFirst = 32
 )
+
+var errTooMany = errors.New("the workspace has over 2,000,000 files that git doesn't ignore")
 
 // scan takes one snapshot. It doesn't use package walk because it lists only the folders that changed,
 // and reads only the files that did: the rest costs one lstat each.
@@ -125,7 +126,7 @@ func (s *scan) folder(parent folder, name string, info files.Info, old entry, is
 		}
 	}
 	if s.entries.Add(int64(len(entries))) > maxEntries {
-		s.fail(fmt.Errorf("the workspace has more than %d files that git doesn't ignore", maxEntries))
+		s.fail(errTooMany)
 	}
 	f.inherit(parent, entries)
 	if e.rules = f.stamp; !listed || old.rules != e.rules {

@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay-agent/belay/internal/gitinfo"
@@ -49,6 +50,8 @@ type Options struct {
 type Store struct {
 	opts    Options
 	resolve sync.Once
+	// tooMany spares later calls the scan that would find it out again.
+	tooMany atomic.Bool
 
 	mu      sync.Mutex
 	session string
@@ -190,6 +193,9 @@ func (s *Store) snapAll(gen *generation, repo gitinfo.Repo, last snapshot, stick
 	if home, _ := os.UserHomeDir(); repo.Root == "" && (workspace == realPath(home) || workspace == filepath.Dir(workspace)) {
 		return snapshot{}, fmt.Errorf("%s is too wide a workspace to save; start belay in a project's folder", workspace)
 	}
+	if s.tooMany.Load() {
+		return snapshot{}, errTooMany
+	}
 	root, err := files.OpenDir(workspace)
 	if err != nil {
 		return snapshot{}, err
@@ -204,6 +210,10 @@ func (s *Store) snapAll(gen *generation, repo gitinfo.Repo, last snapshot, stick
 	sc.sticky = sticky
 	above := folder{Dir: root, stamp: 1, rules: func() *ignore.Rules { return nil }}
 	if repo.Root != "" {
+		sc.index = sync.OnceValue(func() *gitIndex { return readIndex(repo) })
+		if last == (snapshot{}) {
+			go sc.index() // A first snapshot is about to need it.
+		}
 		snap.Git = sc.git(repo, last.Git)
 		if exclude, err := os.Stat(filepath.Join(repo.CommonDir, "info", "exclude")); err == nil {
 			above.stamp = mix(uint64(exclude.Size()), uint64(exclude.ModTime().UnixNano()))
@@ -216,6 +226,7 @@ func (s *Store) snapAll(gen *generation, repo gitinfo.Repo, last snapshot, stick
 	}
 	snap.Files = sc.rewrite(last.Files, known, []entry{top})
 	if err := sc.finish(); err != nil || snap == last {
+		s.tooMany.Store(errors.Is(err, errTooMany))
 		return snap, err
 	}
 	return snap, gen.setHead(snap)

@@ -184,16 +184,15 @@ func TestOldCheckpointsArePruned(t *testing.T) {
 	f := setup(t, "a", "version 0")
 	for i := 1; i <= 3; i++ {
 		f.call(func() { f.write("a", fmt.Sprint("version ", i)) })
-		if f.Close(); i < 3 {
-			pack, err := os.OpenFile(filepath.Join(f.generationDir(i), "pack"), os.O_WRONLY, 0)
-			f.must(err)
-			f.must(errors.Join(binary.Write(pack, binary.LittleEndian, time.Now().Add(-maxAge-time.Hour).Unix()), pack.Close()))
-		}
+		f.Close()
+		pack, err := os.OpenFile(filepath.Join(f.generationDir(i), "pack"), os.O_WRONLY, 0)
+		f.must(err)
+		f.must(errors.Join(binary.Write(pack, binary.LittleEndian, time.Now().Add(-maxAge-time.Hour).Unix()), pack.Close()))
 	}
 	if strings.Contains(f.stored(), "version 0") {
 		t.Error("the first generation is still there")
 	}
-	f.apply(f.Rewind(time.Time{}))
+	f.says(f.apply(f.Rewind(time.Time{})), "were pruned")
 	f.holds("a", "version 1")
 }
 
