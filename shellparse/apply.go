@@ -1,6 +1,8 @@
 package shellparse
 
 import (
+	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -8,7 +10,7 @@ import (
 
 // apply records what the table says of the command's program, options and operands.
 func (c *command) apply() {
-	if len(c.args) == 1 && c.given.has(about) {
+	if c.given.has(about) && len(c.flags) == 1 && len(c.operands) == 0 && len(c.wrapped) == 0 && (len(c.subs) == 0 || c.has("--help")) {
 		return
 	}
 	if c.given.has(dry) {
@@ -133,14 +135,20 @@ func (c *command) url(a word) {
 	c.host(word{text: text[strings.LastIndexByte(text, '@')+1:], unknown: a.unknown && end < 0})
 }
 
-// host records a host, given with or without a port.
+// host records a host, given with or without a port. Only the machine's own ports are kept.
 func (c *command) host(a word) {
-	name, _, _ := strings.Cut(a.text, ":")
-	if inside, _, ok := strings.Cut(a.text, "]"); ok {
-		name = strings.TrimPrefix(inside, "[")
+	name, port, _ := strings.Cut(a.text, ":")
+	if inside, after, ok := strings.Cut(a.text, "]"); ok {
+		name, port = strings.TrimPrefix(inside, "["), strings.TrimPrefix(after, ":")
 	}
 	name = strings.TrimSuffix(strings.ToLower(name), ".")
-	if !a.unknown && madeOf(name, nameBytes+".-:") && c.w.spend(len(c.Hosts)) && !slices.Contains(c.Hosts, name) {
+	if a.unknown || !madeOf(name, nameBytes+".-:") {
+		return
+	}
+	if ip, _ := netip.ParseAddr(name); madeOf(port, digits) && (name == "localhost" || ip.IsLoopback()) {
+		name = net.JoinHostPort(name, port)
+	}
+	if c.w.spend(len(c.Hosts)) && !slices.Contains(c.Hosts, name) {
 		c.Hosts = append(c.Hosts, name)
 	}
 }

@@ -173,13 +173,20 @@ func (c *command) alsoSettings(settings, words []word) {
 func (c *command) program(words []word) {
 	name := words[0]
 	c.invocation = c.w.programs.read(words)
+	if len(c.flags) > maxFlags {
+		c.w.fail(fmt.Errorf("the command has more than %d options: %w", maxFlags, ErrLimit))
+	}
+	if !c.w.spend(len(c.flags) * len(words)) { // an entry may consult the flags for each word
+		c.wrapped = nil
+		return
+	}
 	c.Form, c.Executable = c.form(), name.text
 	if name.download || c.w.stdin.download && (name.text == "-" || name.unknown && containsAmong(name.text, "SHELL BASH $0")) {
 		c.does |= runsDownload
 	}
 	if name.unknown {
 		c.does |= unknownProgram | injects
-	} else if strings.Contains(name.text, "/") {
+	} else if strings.ContainsAny(name.text, separators) {
 		c.Executable, c.external = c.w.absolute(c.dirs[0], name.text), true
 		if !isSystemProgram(name.text) {
 			c.does |= runsCode
@@ -245,7 +252,7 @@ func (c *command) also(other invocation) {
 // alsoAs adds the form that has other subcommands in the place of the first n operands.
 func (c *command) alsoAs(n int, subs ...string) {
 	form := c.Form
-	form.Operands = slices.Concat(subs, form.Operands[n:])
+	form.Operands = orEmpty(slices.Concat(subs, form.Operands[n:]))
 	form.Known = max(form.Known+len(subs)-n, 0)
 	c.Also = append(c.Also, form)
 }

@@ -63,6 +63,7 @@ ls >& out => ls write:out list:.
 cat <> a => cat write:a
 echo x 3< a > /dev/fd/3 => unknown_args; echo read:a
 echo x > /dev/tcp/example.com/80 => network @example.com; echo
+KUBECONFIG=x; ls => ; ls list:.
 PATH=src; ls => runs_code; ls list:.
 CI=1 LC_ALL=C PAGER=cat ls => ls list:.
 while IFS= read -r l; do true; done < a => read; true; read:a`)
@@ -98,7 +99,7 @@ f=a; bash -c 'cat $f' => cat unknown_args; bash
 bash -c "$X" => runs_code unknown_program; bash unknown_args unknown_program; hidden
 bash run.sh => bash runs_code read:run.sh
 f() { rm -rf "$1"; }; f out => runs_code; rm changes destroys delete*:out; f runs_code
-ls | xargs rm -rf => ls list:.; rm changes unknown_args unknown_delete destroys; xargs
+ls | xargs rm -rf => ls list:.; rm changes unknown_args unknown_delete destroys; xargs destroys
 ls | xargs -I{} {} => ls list:.; runs_code unknown_program; xargs
 timeout $T ls => ls unknown_args unknown_program list:.
 find . -delete => find destroys delete*:. list*:.
@@ -225,6 +226,9 @@ wget -P docs https://example.com/a?b => wget network write:docs/a @example.com
 ssh -i key me@example.com rm -rf / => ssh network read:key @example.com
 scp .env example.com:x => scp network read:.env @example.com
 rsync -a --delete src/ docs => rsync changes destroys read*:src delete*:docs
+curl localhost:3000/a http://[::1]:80 => curl network @localhost:3000 @[::1]:80
+gh pr create --help => gh
+gh pr create --title --help => gh network
 gh pr view 1 => gh network
 gh auth token => gh prints_secret
 gh auth status -t => gh network prints_secret

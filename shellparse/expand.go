@@ -174,6 +174,9 @@ func (e *expansion) unquoted(parts []syntax.WordPart, mayAssign bool) {
 		if strings.Contains(text, ":~") && (e.whole || strings.Contains(string(e.text), "=")) {
 			e.addValue(unresolved(""), true)
 		}
+		if len(parts) > 1 && strings.Contains(text, "$") {
+			e.c.w.hide("a lone dollar sign, which can stop bash from splitting a word")
+		}
 		e.escaped(text)
 	}
 }

@@ -161,12 +161,17 @@ func (c *command) findExec(words, roots []word, filtered, inFolder bool) int {
 		c.place = outer
 	}
 	// Deleting each file that is found is no less than -delete.
-	if slices.ContainsFunc(c.w.line.Commands[first:], func(inner Command) bool {
-		return among(inner.Program, "rm unlink shred") && slices.Contains(inner.Effects, UnknownArgs)
-	}) {
+	if c.deletesUnknown(first) {
 		c.findDelete(roots, filtered)
 	}
 	return min(end+1, len(words))
+}
+
+// deletesUnknown reports whether a command listed from the index first on deletes what it is handed.
+func (c *command) deletesUnknown(first int) bool {
+	return slices.ContainsFunc(c.w.line.Commands[first:], func(inner Command) bool {
+		return among(inner.Program, "rm unlink shred") && slices.Contains(inner.Effects, UnknownArgs)
+	})
 }
 
 // fd splits off the command after -x, and lists it.
@@ -182,5 +187,8 @@ func fd(c *command) {
 	if slices.Equal(words, c.args[i+1:]) {
 		words = append(words, unresolved("{}"))
 	}
-	c.start(words)
+	first := len(c.w.line.Commands)
+	if c.start(words); c.deletesUnknown(first) {
+		c.does |= destroys
+	}
 }

@@ -43,8 +43,9 @@ type Command struct {
 	// Effects is empty for a command that only reads its Paths.
 	Effects []Effect `json:"effects"`
 	Paths   []Path   `json:"paths"`
-	Hosts   []string `json:"hosts"`
-	// Variables names the environment variables that the command's words expand.
+	// Hosts are lower-case names. One of the machine's own has its port, as in "localhost:3000".
+	Hosts []string `json:"hosts"`
+	// Variables names the environment variables that the command expands, or may change.
 	Variables []string `json:"variables"`
 	// ReadsCode is set for an interpreter that takes its program from standard input. Its Words say
 	// nothing of what it runs, so no rule should be remembered for it.

@@ -115,7 +115,7 @@ func (c *command) callFunctions(words []word) (found bool) {
 			continue
 		}
 		before := w.sh
-		w.sh.params = append([]word{unresolved("$0")}, words[1:]...)
+		w.sh.bind(append([]word{unresolved("$0")}, words[1:]...))
 		w.call(f)
 		w.sh.params = before.params
 		w.sh = merge(before, w.sh)

@@ -102,7 +102,7 @@ func (c catalog) read(words []word) invocation {
 	v := invocation{args: words[1:], subEnd: 1, dashes: -1, known: -1}
 	name := words[0].text
 	if _, _, setting := cutSetting(words[0]); !setting {
-		name = name[strings.LastIndexByte(name, '/')+1:]
+		name = name[strings.LastIndexAny(name, separators)+1:]
 	}
 	if words[0].unknown && (words[0].splits || !endsKnown(words[0].text)) {
 		name = ""
@@ -126,7 +126,7 @@ func (c catalog) read(words []word) invocation {
 
 func (v *invocation) scan(words []word) {
 	optionsOver, afterUnknown := false, false
-	for i := 1; i < len(words); i++ {
+	for i := 1; i < len(words) && len(v.flags) <= maxFlags; i++ {
 		a := words[i]
 		switch isFlag := !optionsOver && strings.HasPrefix(a.start(), "-") && a.text != "-"; {
 		case isFlag && a.text == "--":

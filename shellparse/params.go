@@ -27,9 +27,7 @@ func (c *command) lookup(name string) word {
 	}
 	v, found := sh.lookup(name)
 	if !found || v.value.vague() {
-		if syntax.ValidName(name) && c.w.spend(len(c.Variables)) && !slices.Contains(c.Variables, name) {
-			c.Variables = append(c.Variables, name)
-		}
+		c.noteVariable(name)
 	}
 	if !found {
 		return unresolved("$" + name)
@@ -38,6 +36,12 @@ func (c *command) lookup(name string) word {
 		c.w.downloads++
 	}
 	return v.value
+}
+
+func (c *command) noteVariable(name string) {
+	if syntax.ValidName(name) && c.w.spend(len(c.Variables)) && !slices.Contains(c.Variables, name) {
+		c.Variables = append(c.Variables, name)
+	}
 }
 
 func (e *expansion) parameter(p *syntax.ParamExp, quoted bool) {
@@ -74,6 +78,7 @@ func (s source) standsAlone(p *syntax.ParamExp, quoted bool) bool {
 func (c *command) modified(p *syntax.ParamExp, value word) word {
 	w := c.w
 	text := w.src.of(p)
+	w.spend(len(text))
 	if p.Excl || containsAmong(text, "' ` <( >(") || strings.Contains(text, `\`) && strings.Contains(text, "(") {
 		w.hide("an expansion that bash may evaluate twice")
 	}

@@ -16,6 +16,7 @@ const (
 	MaxDepth    = 64 // of groups, substitutions, wrappers and the like
 	MaxCommands = 10_000
 
+	maxFlags = 10_000 // of one command
 	// maxWork bounds loops, functions and variables that multiply a short line. It is counted in
 	// bytes of expanded text, and each node of the tree counts as nodeWork.
 	maxWork  = 16 << 20
@@ -34,13 +35,27 @@ func errTooDeep() error {
 // Parse lists the effects of a line of bash. It looks at the file system, to expand globs and to
 // follow cd, and changes nothing. An error means that the line doesn't parse or is past a limit.
 func Parse(line string, env Env) (Line, error) {
-	if err := checkSize(line); err != nil {
+	return classify(line, env, func(w *walker) {
+		w.script(source{text: line})
+		w.leftovers()
+	})
+}
+
+// errBug stands for a panic, here or in the parser, which must cost one command and not the session.
+var errBug = errors.New("the classifier has a bug; please report this command")
+
+func classify(text string, env Env, walk func(*walker)) (line Line, err error) {
+	if err := checkSize(text); err != nil {
 		return Line{}, err
 	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			line, err = Line{}, fmt.Errorf("%w: %v", errBug, cause)
+		}
+	}()
 	w := newWalker(env)
-	w.script(source{text: line})
-	w.leftovers()
-	return w.finish(line)
+	walk(w)
+	return w.finish(text)
 }
 
 func checkSize(line string) error {

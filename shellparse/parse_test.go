@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -54,6 +57,9 @@ func refusedLines() map[string]string {
 		"commands":      fill("a;"),
 		"pipeline":      fill("a|") + "a",
 		"words":         fill("a "),
+		"flags":         "ls" + fill(" -abcdefghijklmnopqrstuvwxyz"),
+		"pairs":         "cp" + strings.Repeat(" -a", 9000) + strings.Repeat(" a", 40_000),
+		"folders":       fill("cd "+strings.Repeat("a", 200)+" && ") + "ls",
 		"doubling":      "a=x" + strings.Repeat("; a=$a$a", 60),
 		"braces":        "echo" + fill(" {1..999}"),
 		"functions":     "a() { :; }; b() { a;a;a;a;a;a;a;a; }; c() { b;b;b;b;b;b;b;b; }; " + fill("d() { c;c;c;c; }; d;"),
@@ -108,9 +114,39 @@ func FuzzParse(f *testing.F) {
 		for _, parse := range []func(string, Env) (Line, error){Parse, ParseCmd} {
 			if line, err := parse(text, env); err == nil {
 				checkContract(t, text, line)
+			} else if errors.Is(err, errBug) {
+				t.Error(err)
 			}
 		}
 	})
+}
+
+// TestEveryEntryTakesOddArguments gives each program and subcommand its own options in random order.
+func TestEveryEntryTakesOddArguments(t *testing.T) {
+	env, g := newEnv(t), generator{Rand: rand.New(rand.NewPCG(*seed, 5))}
+	var try func(start string, table []program, options []string)
+	try = func(start string, table []program, inherited []string) {
+		for _, p := range table {
+			options := slices.Concat(inherited, slices.Sorted(maps.Keys((&entry{program: &p}).load().options)))
+			name := start + g.pick(strings.Fields(strings.ReplaceAll(p.names, ",", " "))...)
+			for range *lines / 10 {
+				text := name
+				for range g.IntN(5) {
+					if text += " "; len(options) > 0 && g.IntN(2) == 0 {
+						text += g.pick(options...) + g.pick(" ", " ", "=", "")
+					}
+					text += g.pick("", "''", "-", "--", "a", "$x", `"a$x"`, `a="$x"`, `"$x"/a:b`, "+a:$x", "@$x", "{}", `\;`, "İ$x", "src", "-z", "!", "+")
+				}
+				if line, err := Parse(text, env); err == nil {
+					checkContract(t, text, line)
+				} else if errors.Is(err, errBug) {
+					t.Errorf("%s: %v", text, err)
+				}
+			}
+			try(name+" ", p.subs, options)
+		}
+	}
+	try("", table(), nil)
 }
 
 func checkContract(t *testing.T, text string, line Line) {

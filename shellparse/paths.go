@@ -13,6 +13,8 @@ const (
 	lookupWork = 256
 	// maxPath is the longest name that the kernel takes.
 	maxPath = 4096
+
+	separators = "/" + string(filepath.Separator)
 )
 
 func exists(name string) bool {
@@ -51,6 +53,9 @@ func fromGitBash(name, temp string) string {
 
 // join makes name absolute, and leaves its dots alone.
 func (w *walker) join(dir, name string) string {
+	if !w.charge(len(dir)) {
+		return dir
+	}
 	if runtime.GOOS == "windows" {
 		name = fromGitBash(name, w.tempDir())
 	}

@@ -51,7 +51,7 @@ const (
 	writes    // the operands that it would read are rewritten
 	scripted  // an option gave what the first operand would
 	dry       // it only reports what it would do
-	about     // as the only argument, it prints a version or a usage
+	about     // with nothing but subcommands, it prints a version or a usage
 	here      // without a path it works on its folder
 	hides     // it can make bash run what the line doesn't show
 

@@ -105,11 +105,10 @@ func (c *command) open(r *syntax.Redirect, access Access) (name word) {
 	return name
 }
 
-// socketHost returns the host in a name for which bash opens a connection.
+// socketHost returns the host and the port in a name for which bash opens a connection.
 func socketHost(name string) (string, bool) {
 	if !startsAmong(name, "/dev/tcp/ /dev/udp/") {
 		return "", false
 	}
-	host, _, _ := strings.Cut(name[len("/dev/tcp/"):], "/")
-	return host, true
+	return strings.Replace(name[len("/dev/tcp/"):], "/", ":", 1), true
 }

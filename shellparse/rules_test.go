@@ -162,7 +162,7 @@ func TestHidden(t *testing.T) {
 		`printf "$f" a`, "echo ${v@P}", "echo ${!v}", "read 'a[$(x)]'", "unset 'a[$(x)]'", "echo $((v))", "[[ v -eq 1 ]]", "echo ${a[v]}", "echo ${a:v}",
 		`echo "${v:-'$(x)'}"`, "echo ${v:-<(x)}", "declare -i v", "declare -n v=w", `declare "$v"`, "let v", "RANDOM=$v", "IFS=x", "PS4=x", "set -a", "set -o posix",
 		"shopt -s extglob", "alias a=b", "hash -p x ls", "trap x DEBUG", "echo {Z..a}", "echo {$,}{v@P}", "echo $a{b,c}", "time -- x", "echo `echo \\`x\\``",
-		"coproc x", "(echo 'a'#; x\n)", "cat <<E\n$(x 'a\\\nb')\nE", "echo {a}>f", "\\declare -i v", "bash -O extglob -c ls", "sh -c 'ls &>f x'", "cat f | sh", "wait -p 'a[$(x)]'", "echo $[v]",
+		"coproc x", "echo ${v}$", "(echo 'a'#; x\n)", "cat <<E\n$(x 'a\\\nb')\nE", "echo {a}>f", "\\declare -i v", "bash -O extglob -c ls", "sh -c 'ls &>f x'", "cat f | sh", "wait -p 'a[$(x)]'", "echo $[v]",
 		"for ((i=v;;)); do :; done", "mapfile -C x", "echo \"$(cat <<E\nE)\nx\nE\n)\"",
 	}
 	plain := []string{

@@ -51,7 +51,8 @@ func (c *command) child(params []word, walk func()) {
 	w := c.w
 	before, jumped, substitutions := w.sh, w.jumped, w.substitutions
 	w.sh.keep(func(v variable) bool { return v.exported })
-	w.sh.place, w.sh.params, w.jumped.dead, w.substitutions = c.place, params, true, 0
+	w.sh.bind(params)
+	w.sh.place, w.jumped.dead, w.substitutions = c.place, true, 0
 	walk()
 	w.sh, w.jumped, w.substitutions = before, jumped, substitutions
 }

@@ -147,6 +147,13 @@ func (s *state) keep(wanted func(variable) bool) {
 	s.vars = slices.DeleteFunc(slices.Clone(s.vars), func(v variable) bool { return !wanted(v) })
 }
 
+// bind sets $0, $1 and so on.
+func (s *state) bind(params []word) {
+	if s.params = params; len(params) > maxVariables {
+		s.params = nil
+	}
+}
+
 func (s state) equal(t state) bool {
 	return s.lost == t.lost && slices.Equal(s.dirs, t.dirs) && slices.Equal(s.vars, t.vars) &&
 		slices.Equal(s.params, t.params)

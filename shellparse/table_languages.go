@@ -187,6 +187,7 @@ func otherLanguages() []program {
 		// The issue tracker beads.
 		{names: "bd", does: runsCode | exact, flags: "--db=mention --actor= --readonly --help:about" + version, subs: []program{
 			{names: "show list ready blocked search count stats status where version", flags: "--watch:code"},
+			{names: "create update close dep comments label", does: runsCode},
 		}},
 		{names: "bundle bundler", does: runsCode, subs: []program{{names: "exec", does: runsCode, operands: "command"}}},
 		{names: "gem", does: runsCode, subs: []program{{names: "push yank owner signin", does: publishes}}},

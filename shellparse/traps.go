@@ -110,6 +110,7 @@ func (w *walker) checkHeredoc(r *syntax.Redirect) {
 			w.hide("a line continuation near a heredoc's delimiter or substitutions")
 		}
 	}
+	w.spend(len(body))
 	for line := range strings.Lines(body) {
 		after, found := strings.CutPrefix(strings.TrimLeft(line, "\t"), name)
 		if found && (after == "\n" || w.substitutions > 0 && strings.Contains(after, ")")) {
@@ -143,7 +144,7 @@ func closesEarly(body string) bool {
 
 // checkBackquotes accepts only text in which bash finds the same closing backquote as the parser.
 func (w *walker) checkBackquotes(s *syntax.CmdSubst) {
-	if text := w.src.of(s); strings.Count(text, "`") != 2 || containsAmong(text, `\ # <<`) {
+	if text := w.src.of(s); !w.spend(len(text)) || strings.Count(text, "`") != 2 || containsAmong(text, `\ # <<`) {
 		w.hide("backquotes around an escape, a comment or a heredoc")
 	}
 }

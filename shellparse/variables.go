@@ -55,6 +55,9 @@ func (c *command) assign(name string, value word) {
 		c.export(name, value)
 		return
 	}
+	if madeOf(name, upperCase+digits+"_") { // it may be exported already, so the line is not one plain command
+		c.noteVariable(name)
+	}
 	c.store(name, value, false)
 }
 

@@ -9,12 +9,7 @@ import (
 // understood. For any other line Hidden is set, and the commands are listed as well as they can be,
 // so that deny rules match.
 func ParseCmd(line string, env Env) (Line, error) {
-	if err := checkSize(line); err != nil {
-		return Line{}, err
-	}
-	w := newWalker(env)
-	w.cmdLine(source{text: line})
-	return w.finish(line)
+	return classify(line, env, func(w *walker) { w.cmdLine(source{text: line}) })
 }
 
 // cmdPiece is the text between two of cmd's operators.
@@ -205,7 +200,9 @@ func (c *command) cmdBuiltin(words []word) bool {
 	}
 	// A rule's words are read without knowing that they are for cmd.exe.
 	c.Form, c.Executable = c.w.programs.form(slices.Concat([]word{literal(name)}, words[1:])), name
-	c.cmdFiles()
+	if c.w.spend(len(c.flags) * len(words)) {
+		c.cmdFiles()
+	}
 	c.emit()
 	return true
 }

@@ -146,12 +146,15 @@ func xargs(c *command) {
 		item.splits = true
 		words = append(slices.Clip(words), item)
 	}
-	stdin, found := w.stdin, []word(nil)
+	stdin, found, first := w.stdin, []word(nil), len(w.line.Commands)
 	if !c.has("--arg-file") {
 		w.stdin, found = input{}, stdin.found
 	}
 	if !c.searchFound(words, found) {
 		c.start(words)
+	}
+	if c.deletesUnknown(first) {
+		c.does |= destroys
 	}
 	w.stdin = stdin
 }
