@@ -99,14 +99,19 @@ func TestDoctor(t *testing.T) {
 	contains(t, w.run(1, "doctor", "--provider", "openai").stdout, "fail  key", "OPENAI_API_KEY")
 
 	w.env = append(w.env, "BELAY_BASE_URL="+server.URL, "BELAY_API_KEY="+apiKey)
-	healthy := w.run(0, "doctor").stdout
-	contains(t, healthy, "ok    config", "ok    rules", "ok    endpoint", "ok    key", "ok    model", "sandbox", "ok    git")
-	lacks(t, healthy, apiKey)
+	// What the sandbox can prove depends on the kernel, and decides the exit code when all else is well.
+	_, wait := w.start("doctor")
+	healthy := wait()
+	if strings.Contains(healthy.stdout, "fail  sandbox") != (healthy.code == 1) {
+		t.Errorf("got %+v", healthy)
+	}
+	contains(t, healthy.stdout, "ok    config", "ok    rules", "ok    endpoint", "ok    key", "ok    model", "sandbox", "ok    git")
+	lacks(t, healthy.stdout, apiKey)
 	contains(t, w.run(1, "doctor", "--api-key", "a-wrong-key").stdout, "fail  key")
 	contains(t, w.run(1, "doctor", "--model", "other", "--json").stdout, `{"name":"model","status":"fail"`, "--list-models")
 
 	testenv.Git(t, w.work, "remote", "add", "origin", "https://me:hunter2@example.com/a.git")
-	leaky := w.run(0, "doctor").stdout
+	leaky := w.run(healthy.code, "doctor").stdout
 	contains(t, leaky, "warn  git", "credential helper")
 	lacks(t, leaky, "hunter2")
 
@@ -147,11 +152,12 @@ func TestTwoHundredTurnsInASmallRealWindow(t *testing.T) {
 	dump := filepath.Join(w.home, "requests")
 	w.env = append(w.env, "BELAY_PROVIDER=llama-server", "BELAY_BASE_URL="+llama.Start(t, 8192), "BELAY_DEBUG_REQUEST="+dump)
 	// The model reads a token a byte, so the prompts alone fill the window twice over.
+	var notices strings.Builder
 	for i := range turns {
-		if o := w.run(0, "-p", fmt.Sprintf("This is turn %d. %s", i, strings.Repeat("More words. ", 6)), "--session", "long"); o.stderr != "" {
-			t.Logf("turn %d: %s", i, o.stderr)
-		}
+		notices.WriteString(w.run(0, "-p", fmt.Sprintf("This is turn %d. %s", i, strings.Repeat("More words. ", 6)), "--session", "long").stderr)
 	}
+	contains(t, notices.String(), "Compacted")
+	lacks(t, notices.String(), "too long", "trying again")
 	requests := strings.Split(strings.TrimSpace(testenv.Read(t, dump)), "\n")
 	contains(t, requests[len(requests)-1], fmt.Sprintf("This is turn %d.", turns-1))
 	t.Logf("%d turns took %d requests", turns, len(requests))

@@ -117,7 +117,7 @@ func (c *Conn) oneLine(text string) string {
 	return text
 }
 
-// explain turns the last failure of a request for model into the caller's error.
+// explain turns the last failure of a request for model, or with none for the list of them, into the caller's error.
 func (c *Conn) explain(err error, model string) error {
 	out := &Error{Problem: c.describe(err)}
 	var fault *wire.Fault
@@ -160,6 +160,8 @@ func (c *Conn) cure(fault *wire.Fault, model string) string {
 		return fmt.Sprintf("Pick another model, or set \"tools\": false under \"models\".%q in settings.json.", model)
 	case c.endpoint.Format == providers.Chat && fault.Says("/v1/responses"):
 		return "Pass --format " + string(providers.Responses) + "."
+	case model == "" && fault.Status == http.StatusNotFound:
+		return fmt.Sprintf("Check the base URL %s; if it is right, the server has no list of models.", c.Address())
 	case fault.Says("model") && (fault.Status == http.StatusNotFound || fault.Says("not found", "not exist", "invalid model", "valid model")):
 		return "Pick a model from `belay --list-models` and pass it as --model."
 	case fault.Status == http.StatusNotFound, fault.Status == http.StatusMethodNotAllowed:

@@ -20,6 +20,8 @@ type knowledge struct {
 	// replied means that the model has given a reply. The server is asked at most once before that, and
 	// once after, by when it has surely loaded the model.
 	replied, askedBefore, askedAfter bool
+	// answered is closed when the last question has its answer, or is no longer worth waiting for.
+	answered <-chan struct{}
 	// The rest is learned from requests that were refused.
 	window                     int
 	textOnly, completionTokens bool
@@ -32,47 +34,48 @@ func (c *Conn) Model(ctx context.Context, id string) providers.Model {
 	if err != nil {
 		return guess("").Model // the first request will report the cause
 	}
-	if asked, patience := c.ask(ctx, id); asked != nil && patience > 0 {
+	if answered := c.ask(ctx, id); answered != nil {
 		select {
-		case <-asked:
+		case <-answered:
 		case <-ctx.Done():
-		case <-time.After(patience):
 		}
 	}
 	return c.target(id).Model
 }
 
-// ask has the server asked about a model if that is due, and says how long the answer is worth waiting for.
-func (c *Conn) ask(ctx context.Context, id string) (asked <-chan struct{}, patience time.Duration) {
+// ask has the server asked about a model if that is due, and returns what to wait for, if anything.
+func (c *Conn) ask(ctx context.Context, id string) <-chan struct{} {
 	const loadTime, listTime, loopbackTime = 2 * time.Minute, 3 * time.Second, 500 * time.Millisecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k, vendor := c.knowledge(id), c.vendor
 	if k.askedAfter || k.askedBefore && (!k.replied || !k.told.Guessed) {
-		return nil, 0
+		return k.answered
 	}
+	var patience time.Duration
 	switch preset, known := providers.PresetNamed(vendor); {
 	case known && preset.KeyVariable == "" && (c.reached || strings.EqualFold(c.endpoint.Name, vendor)):
 		patience = loadTime
-	case !k.told.Guessed && !c.onLoopback() || c.endpoint.Models[id].Window > 0:
-		return nil, 0
+	case !k.told.Guessed && (vendor != "" || !c.onLoopback()), c.endpoint.Models[id].Window > 0:
+		return k.answered
 	case vendor == "anthropic" && !c.onLoopback(): // its list tells how the model thinks
 		patience = listTime
 	case !k.replied:
-		return nil, 0
+		return k.answered
 	case c.onLoopback():
 		patience = loopbackTime
 	}
 	k.askedBefore, k.askedAfter = true, k.replied
-	done := make(chan struct{})
+	wait, done := context.WithTimeout(context.Background(), patience)
+	k.answered = wait.Done()
 	go func(told facts) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTime)
 		defer cancel()
 		c.probe(ctx, vendor, &told)
 		c.learn(id, func(k *knowledge) { k.told = told })
-		close(done)
+		done()
 	}(k.told)
-	return done, patience
+	return k.answered
 }
 
 // knowledge needs c.mu to be held.
@@ -159,7 +162,7 @@ func (c *Conn) modelID(ctx context.Context, id string) (string, error) {
 	}
 	models, err := c.Models(ctx)
 	if failure, ok := errors.AsType[*Error](err); ok && failure.Status == http.StatusNotFound || err == nil && len(models) == 0 {
-		return "", &Error{Problem: fmt.Sprintf("no model is set, and %s lists none", c.Address()), Cure: "Name one with --model, or load one in the server."}
+		return "", &Error{Problem: fmt.Sprintf("no model is set, and %s lists none", c.Address()), Cure: "Check the base URL, then load a model in the server or name one with --model."}
 	}
 	if err != nil {
 		return "", err

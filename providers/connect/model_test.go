@@ -3,6 +3,7 @@ package connect
 import (
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -82,6 +83,24 @@ func TestAModelThatLoadsOnDemandIsAskedAgain(t *testing.T) {
 	}
 }
 
+func TestEveryCallerWaitsForALocalServersAnswer(t *testing.T) {
+	e := handle(t, func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(50 * time.Millisecond)
+		fmt.Fprint(w, `{"default_generation_settings":{"n_ctx":4096}}`)
+	})
+	e.Name = "llama-server"
+	conn := open(t, e)
+	var callers sync.WaitGroup
+	for range 4 {
+		callers.Go(func() {
+			if m := conn.Model(t.Context(), ""); m.Window != 4096 {
+				t.Errorf("got %+v", m)
+			}
+		})
+	}
+	callers.Wait()
+}
+
 func TestModelLists(t *testing.T) {
 	server := serve(t, map[string]string{
 		"/v1/models?limit=1000": `{"data":[{"id":"a","display_name":"A","max_input_tokens":5000,"max_tokens":900,"capabilities":{
@@ -101,7 +120,10 @@ func TestModelLists(t *testing.T) {
 }
 
 func TestNoModelAnywhere(t *testing.T) {
-	_, err := open(t, providers.Endpoint{BaseURL: serve(t, nil).URL}).Stream(t.Context(), ask(), nil)
+	conn := open(t, providers.Endpoint{BaseURL: serve(t, nil).URL})
+	_, err := conn.Models(t.Context())
+	wiretest.Holds(t, fmt.Sprint(err), "no list of models", "!--list-models")
+	_, err = conn.Stream(t.Context(), ask(), nil)
 	wiretest.Holds(t, fmt.Sprint(err), "no model is set", "--model")
 }
 
