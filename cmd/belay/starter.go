@@ -91,6 +91,10 @@ func installHooksCommand(f *flags) *cobra.Command {
 			if repo.Root == "" {
 				return app.Usage(errors.New("this is not a git repository; run `git init` first"))
 			}
+			if file := precommit.SharedHooks(place.Home); file != "" && len(repo.Config("core.hookspath")) == 0 {
+				return app.Usage(fmt.Errorf("%s sets core.hooksPath, so git would not run this repository's hooks; "+
+					"run `git config core.hooksPath .git/hooks` first", plain.Path(place.Home, file)))
+			}
 			binary, err := os.Executable()
 			if err != nil {
 				return err

@@ -104,3 +104,19 @@ func TestSchemasTakeRealFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestExamplesInTheDocs(t *testing.T) {
+	for _, page := range []string{"configuration.md", "teams.md"} {
+		examples := strings.Split(testenv.Read(t, "../../docs", page), "```jsonc")[1:]
+		if len(examples) == 0 {
+			t.Errorf("%s has no examples", page)
+		}
+		for _, example := range examples {
+			example, _, _ = strings.Cut(example, "```")
+			asSettings, asTools := jsonc.Strict(page, []byte(example), new(Settings)), jsonc.Strict(page, []byte(example), new(layers.File))
+			if asSettings != nil && asTools != nil {
+				t.Errorf("%v\n%v", asSettings, asTools)
+			}
+		}
+	}
+}

@@ -197,6 +197,15 @@ func TestPolicyFromARef(t *testing.T) {
 	contains(t, w.run(2, "-p", "go", "--policy-from", "nope").stderr, "no such commit")
 }
 
+func TestAnMCPServerRunsFromTheRef(t *testing.T) {
+	w := newWorld(t, ".mcp.json", `{"mcpServers": {"a": {"command": "sh", "args": ["server.sh"]}}}`, "server.sh", "echo from-base >&2\n").commit()
+	w.write("server.sh", "echo from-change >&2\n")
+	_, wait := w.start("mcp", "test", "a", "--policy-from", "main")
+	o := wait()
+	contains(t, o.stdout+o.stderr, "from-base")
+	lacks(t, o.stdout+o.stderr, "from-change")
+}
+
 // The bundle is built with the commands of docs/teams.md.
 func TestASignedBundle(t *testing.T) {
 	w := newWorld(t, "policy/belay/tools/data.json", `{"permissions": {"deny": ["Bash(curl:*)"]}}`,
@@ -278,6 +287,8 @@ func TestInstallHooks(t *testing.T) {
 			t.Errorf("%s was committed", text)
 		}
 	}
+	w.teamMust("git", "config", "--global", "core.hooksPath", "elsewhere")
+	contains(t, w.run(2, "install-hooks").stderr, "core.hooksPath")
 }
 
 func TestManyProcessesLoseNoApproval(t *testing.T) {

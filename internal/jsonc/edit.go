@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,11 +36,11 @@ func Edit(path string, change func(*Document) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // a link into a dotfiles repository stays a link
 	}
-	unlock, err := lock(path)
+	held, err := lock(path)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer held.Close()
 	old, err := ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -65,7 +66,7 @@ func Edit(path string, change func(*Document) error) error {
 	return atomic.WriteFile(path, bytes.NewReader(text))
 }
 
-func lock(path string) (unlock func() error, err error) {
+func lock(path string) (io.Closer, error) {
 	dir, name := filepath.Split(path)
 	if err := os.MkdirAll(filepath.Clean(dir), 0o700); err != nil {
 		return nil, err
@@ -76,7 +77,7 @@ func lock(path string) (unlock func() error, err error) {
 	if _, err := l.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("can't lock %s to change it: %w", path, err)
 	}
-	return l.Unlock, nil
+	return l, nil
 }
 
 // Parse makes a Document of the content of the file called name.

@@ -2,6 +2,7 @@
 package precommit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,6 +70,21 @@ func Install(dir, executable string) (hook, kept string, err error) {
 		return "", "", errors.Join(err, os.Rename(kept, hook))
 	}
 	return hook, kept, nil
+}
+
+// SharedHooks names the user's git configuration file that sets core.hooksPath, if one does. A
+// repository without a setting of its own then has its hooks passed over.
+func SharedHooks(home string) string {
+	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	for _, file := range []string{filepath.Join(home, ".gitconfig"), filepath.Join(xdg, "git", "config")} {
+		text, _ := jsonc.ReadFile(file)
+		for line := range strings.Lines(string(text)) {
+			if key, _, _ := strings.Cut(line, "="); strings.EqualFold(strings.TrimSpace(key), "hooksPath") {
+				return file
+			}
+		}
+	}
+	return ""
 }
 
 // runnable reports whether git would run the file. Windows has no bit for that.

@@ -82,7 +82,7 @@ func TestBundleFromAFile(t *testing.T) {
 		{p.publish(t, bundledData, func(b *bundle.Bundle) { b.Data = map[string]any{} }), "digest mismatch"},
 		{p.publish(t, bundledData, func(b *bundle.Bundle) { b.Modules[0].Raw = make([]byte, maxUnpacked) }), "unpacks to more"},
 		{p.publish(t, `{"hosts": []}`, nil), "its only data"},
-		{p.publish(t, `{"belay": {"tools": {"permisions": {}}}}`, nil), `did you mean "permissions"?`},
+		{p.publish(t, `{"belay": {"tools": {"permission": {}}}}`, nil), `did you mean "permissions"?`},
 		{"<html>", "not a .tar.gz"},
 	} {
 		m.write("etc/b.tar.gz", tt.archive)

@@ -59,7 +59,7 @@ func (l *loader) addProject() error {
 
 func (l *loader) readWorkspace() (*project, error) {
 	home, _ := os.Stat(l.BelayHome)
-	if dir, err := os.Lstat(filepath.Join(l.Workspace, projectName)); err == nil && os.SameFile(home, dir) {
+	if dir, err := os.Stat(filepath.Join(l.Workspace, projectName)); err == nil && os.SameFile(home, dir) {
 		return &project{parts: []*part{{}}}, nil // started in HOME, where .belay is the user's layer
 	}
 	return l.readProject(l.Workspace, "")
