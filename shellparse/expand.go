@@ -157,9 +157,14 @@ func (e *expansion) addSplit(value word) {
 // unquoted appends the parts of a word. In an argument that looks like an assignment, bash expands
 // a tilde after the equals sign too.
 func (e *expansion) unquoted(parts []syntax.WordPart, mayAssign bool) {
+	var dollar, splits bool
 	for i, part := range parts {
 		lit, ok := part.(*syntax.Lit)
 		if !ok {
+			switch part.(type) {
+			case *syntax.ParamExp, *syntax.CmdSubst:
+				splits = !e.whole
+			}
 			e.part(part, false)
 			continue
 		}
@@ -174,10 +179,11 @@ func (e *expansion) unquoted(parts []syntax.WordPart, mayAssign bool) {
 		if strings.Contains(text, ":~") && (e.whole || strings.Contains(string(e.text), "=")) {
 			e.addValue(unresolved(""), true)
 		}
-		if len(parts) > 1 && strings.Contains(text, "$") {
-			e.c.w.hide("a lone dollar sign, which can stop bash from splitting a word")
-		}
+		dollar = dollar || strings.Contains(text, "$")
 		e.escaped(text)
+	}
+	if dollar && splits {
+		e.c.w.hide("a lone dollar sign, which can stop bash from splitting a word")
 	}
 }
 
