@@ -96,8 +96,7 @@ func interpret(content, from, to string) (*textfile.Doc, string, string) {
 // occurrences returns the offset and the line of each match. Matches that overlap can't all be
 // replaced, but they do make a single replacement ambiguous.
 func occurrences(text, pattern string, overlapping bool) (offsets, lines []int) {
-	step := len(pattern)
-	for at, counted, line := 0, 0, 1; ; at += step {
+	for at, counted, line := 0, 0, 1; ; {
 		i := strings.Index(text[at:], pattern)
 		if i < 0 {
 			return offsets, lines
@@ -105,8 +104,10 @@ func occurrences(text, pattern string, overlapping bool) (offsets, lines []int) 
 		at += i
 		line, counted = line+strings.Count(text[counted:at], "\n"), at
 		offsets, lines = append(offsets, at), append(lines, line)
-		if step = len(pattern); overlapping && len(offsets) == 1 {
-			step = 1
+		if overlapping && len(offsets) == 1 {
+			at++
+		} else {
+			at += len(pattern)
 		}
 	}
 }
@@ -114,8 +115,9 @@ func occurrences(text, pattern string, overlapping bool) (offsets, lines []int) 
 func (s *Set) ambiguity(name, text string, offsets, lines []int) error {
 	var places strings.Builder
 	for i, offset := range offsets[:min(len(offsets), maxPlaces)] {
-		line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:offset], '\n')+1:], "\n")
-		fmt.Fprintf(&places, "\n%d\t%s", lines[i], s.clip(line, 200))
+		start := strings.LastIndexByte(text[:offset], '\n') + 1
+		line, _, _ := strings.Cut(text[start:], "\n")
+		places.WriteString("\n" + s.numbered(text, start, start+len(line), lines[i], maxHitLength))
 	}
 	return fmt.Errorf("old_string matches %d times in %s, at lines %s. Add the lines around the one you mean, or set replace_all:%s",
 		len(offsets), name, someOf(lines), places.String())

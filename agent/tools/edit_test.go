@@ -241,6 +241,9 @@ func TestADiffOfManyChangesShowsOnlyThose(t *testing.T) {
 	if n := strings.Count(result.Diff, "\n-line"); n != 1000 {
 		t.Errorf("the diff removes %d lines, want 1000", n)
 	}
+	result, err = b.run("Edit", replacing("f", "line 5005\n", ""))
+	b.must(err)
+	b.has(result.Diff, "@@ -5003,7 +5003,6 @@\n line 5002\n")
 }
 
 func TestAMarkNeverReplacesASecret(t *testing.T) {

@@ -15,7 +15,6 @@ const (
 
 // excerpts writes matching lines, and those around them, as grep -n does.
 type excerpts struct {
-	set           *Set
 	before, after int
 	// room is how many more matches may be shown, and cut is set when one wasn't.
 	room int
@@ -23,6 +22,7 @@ type excerpts struct {
 	out  strings.Builder
 
 	name string
+	veil veil
 	// line is the number of the last line passed, and written that of the last one shown.
 	line, written int
 	// trailing is how many lines are still due after a match, and recent may be due before one.
@@ -32,7 +32,7 @@ type excerpts struct {
 
 func (h *hunt) content(ctx context.Context, set *Set, limit int) string {
 	around := func(n int) int { return min(max(cmp.Or(n, h.args.Context), 0), maxContext) }
-	e := &excerpts{set: set, before: around(h.args.Before), after: around(h.args.After), room: limit}
+	e := &excerpts{before: around(h.args.Before), after: around(h.args.After), room: limit}
 	s := h.searchers.Get().(*searcher)
 	for _, hit := range h.hits {
 		f, err := h.open(hit.path)
@@ -41,6 +41,7 @@ func (h *hunt) content(ctx context.Context, set *Set, limit int) string {
 			continue
 		}
 		e.name, e.line, e.written, e.trailing, e.recent = h.show(hit.path), 0, -1, 0, nil
+		e.veil = veil{set: set}
 		for chunk := range s.Chunks(f, f.Info.Size) {
 			if e.add(chunk, s); e.cut || ctx.Err() != nil {
 				break
@@ -56,6 +57,8 @@ func (h *hunt) content(ctx context.Context, set *Set, limit int) string {
 }
 
 func (e *excerpts) add(chunk []byte, s *searcher) {
+	e.veil.enter(chunk, e.line+1)
+	defer e.veil.leave()
 	from := 0
 	for start, end := range s.Lines(chunk) {
 		e.pass(chunk[from:start])
@@ -100,5 +103,5 @@ func (e *excerpts) write(number int, mark rune, line []byte) {
 		e.out.WriteString("--\n")
 	}
 	e.written = number
-	fmt.Fprintf(&e.out, "%s%c%d%c%s\n", e.name, mark, number, mark, e.set.clipLine(line, maxHitLength))
+	fmt.Fprintf(&e.out, "%s%c%d%c%s\n", e.name, mark, number, mark, e.veil.line(number, line, maxHitLength))
 }

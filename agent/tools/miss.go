@@ -14,11 +14,12 @@ func (s *Set) miss(name, text, wanted string) error {
 	if s.Redacted(wanted) {
 		message += " A [REDACTED:…] mark stands for a value that you can't see: match only the text before or after it."
 	}
-	line, passage := closest(text, wanted)
+	line, start, end := closest(text, wanted)
+	passage := text[start:end]
 	if passage == "" {
 		return fmt.Errorf("%s Nothing in the file is like it: Read the file again", message)
 	}
-	if strings.Join(strings.Fields(passage), "") == strings.Join(strings.Fields(wanted), "") {
+	if len(passage) < maxResult && strings.Join(strings.Fields(passage), "") == strings.Join(strings.Fields(wanted), "") {
 		message += " Only the white space differs: mind tabs, and spaces at the ends of lines."
 	}
 	// A miss early in a long passage is still shown, by skipping the lines that agree.
@@ -30,12 +31,12 @@ func (s *Set) miss(name, text, wanted string) error {
 		}
 		line, passage, wanted = line+1, restHave, restWant
 	}
-	return fmt.Errorf("%s The closest text is:\n%s", message, s.clip(s.numbered(passage, line), maxQuoted*100))
+	return fmt.Errorf("%s The closest text is:\n%s", message, s.clip(s.numbered(text, end-len(passage), end, line, maxLineLength), maxQuoted*100))
 }
 
 // closest finds the run of lines in text that shares the most with wanted, or none if that is little.
 // Likeness is counted in triples of bytes, leaving out white space, in a window that slides by lines.
-func closest(text, wanted string) (line int, passage string) {
+func closest(text, wanted string) (line, from, to int) {
 	// lacking counts the triples of wanted that the window doesn't have; a surplus is negative.
 	lacking := make([]int32, 1<<16)
 	total, shared, held := 0, 0, 0
@@ -63,10 +64,10 @@ func closest(text, wanted string) (line int, passage string) {
 		}
 		// Surplus counts for little, because wanted may be only a part of its lines.
 		if score := float64(shared) / (float64(total) + float64(held-shared)/8); 3*shared >= total && score > best {
-			best, line, passage = score, max(1, number-height+1), text[start:end]
+			best, line, from, to = score, max(1, number-height+1), start, end
 		}
 	}
-	return line, passage
+	return line, from, to
 }
 
 func eachTriple(line string, visit func(hash uint16)) {

@@ -58,7 +58,7 @@ func (t read) Run(ctx context.Context, env Env, c call.Call) (Result, error) {
 	hash := env.State.newHash()
 	counted := &io.LimitedReader{R: io.TeeReader(f, hash), N: maxReadSize}
 	in := bufio.NewReader(counted)
-	p := &page{set: t.Set, name: name, first: max(args.Offset, 1), limit: cmp.Or(args.Limit, defaultLines)}
+	p := &page{veil: veil{set: t.Set}, name: name, first: max(args.Offset, 1), limit: cmp.Or(args.Limit, defaultLines)}
 	result, err := t.show(ctx, f, in, p)
 	if err != nil {
 		return Result{}, err
@@ -115,7 +115,7 @@ func showImage(name string, data []byte) (Result, error) {
 
 // page collects the lines that were asked for, and the facts about the whole file.
 type page struct {
-	set          *Set
+	veil         veil
 	name         string
 	first, limit int
 	language     *outline.Language
@@ -140,13 +140,14 @@ func (p *page) read(ctx context.Context, in io.Reader) error {
 		if midLine && len(chunk) > 0 {
 			n++
 		}
-		if p.language == nil && (p.lines+n < p.first || p.full()) {
+		if p.veil.enter(chunk, p.lines+1); p.language == nil && (p.lines+n < p.first || p.full()) {
 			p.lines += n
-			continue
+		} else {
+			for line := range bytes.Lines(chunk) {
+				p.add(line)
+			}
 		}
-		for line := range bytes.Lines(chunk) {
-			p.add(line)
-		}
+		p.veil.leave()
 	}
 	return scanner.Err()
 }
@@ -156,7 +157,7 @@ func (p *page) full() bool { return p.shown >= p.limit || p.text.Len() >= maxRes
 func (p *page) add(line []byte) {
 	if p.lines++; p.lines >= p.first && !p.full() {
 		p.shown++
-		fmt.Fprintf(&p.text, "%d\t%s\n", p.lines, p.set.clipLine(line, maxLineLength))
+		fmt.Fprintf(&p.text, "%d\t%s\n", p.lines, p.veil.line(p.lines, line, maxLineLength))
 	}
 	if p.language != nil && len(line) < maxLineLength {
 		if declared := p.language.Declaration(textfile.Line(line)); declared != "" {

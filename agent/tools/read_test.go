@@ -34,6 +34,19 @@ func TestReadCutsLongLinesWithoutSplittingASecret(t *testing.T) {
 	b.ok("Grep", args{"pattern": "next|y", "output_mode": "content"}, "[cut]\nf:2:next")
 }
 
+func TestNoPartOfAPrivateKeyIsPickedOut(t *testing.T) {
+	key := "-----BEGIN PRIVATE KEY-----\n" + strings.Repeat(strings.Repeat("Qk9EWQ", 10)+"0000\n", 20) + "-----END PRIVATE KEY-----\n"
+	for _, before := range []int{1, 13_050} { // the second puts the key across two of the scanner's chunks
+		for _, s := range savings()[:2] {
+			b := newBench(t, "f", s.save(strings.Repeat("some text"[len(s.ending)-1:]+"\n", before)+key+"end\n"))
+			b.ok("Read", args{"file_path": "f", "offset": before + 15}, "NOT Qk9E", fmt.Sprint(before+23, "\tend"))
+			b.ok("Grep", args{"pattern": "0000", "output_mode": "content"}, "NOT Qk9E", fmt.Sprint("f:", before+21, ":[REDACTED"))
+			b.fails("Edit", replacing("f", "0000", "x"), "NOT Qk9E")
+			b.fails("Edit", replacing("f", "k9EWQQk9EW?", "x"), "NOT Qk9E", "closest")
+		}
+	}
+}
+
 func TestReadOutlines(t *testing.T) {
 	b := newBench(t, "a.go", "package a\n\ntype T struct{}\n\nfunc (t *T) Run() {\n\tvar x int\n}\n")
 	b.ok("Read", args{"file_path": "a.go", "offset": 2, "limit": 1}, "[Outline: 3 type T; 5 func T.Run]")

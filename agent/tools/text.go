@@ -2,10 +2,7 @@ package tools
 
 import (
 	"fmt"
-	"strings"
 	"unicode/utf8"
-
-	"github.com/belay-agent/belay/internal/textfile"
 )
 
 const (
@@ -51,21 +48,6 @@ func (s *Set) clip(text string, n int) string {
 		return text
 	}
 	return s.head(text, n) + "… [cut]"
-}
-
-// clipLine is clip for a line of a file, which may be far too long to decode whole.
-func (s *Set) clipLine(line []byte, n int) string {
-	return s.clip(textfile.Line(line[:min(len(line), n+2*secretMargin)]), n)
-}
-
-// numbered shows lines as Read does, the first of them having the given number.
-func (s *Set) numbered(text string, first int) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		fmt.Fprintf(&out, "%d\t%s\n", first, s.clip(strings.TrimRight(line, "\r\n"), maxLineLength))
-		first++
-	}
-	return out.String()
 }
 
 func count(n int, noun string) string {

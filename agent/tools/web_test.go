@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -31,7 +30,7 @@ func newSite(t *testing.T) (*site, func(url, prompt string) (Result, error)) {
 	serve := func(path, kind, body string) {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", kind)
-			io.WriteString(w, body)
+			fmt.Fprint(w, body)
 		})
 	}
 	serve("/docs/page", "text/html", `<title>Guide</title><script>evil()</script><h1>Café</h1><a href="next">more</a>
@@ -47,7 +46,7 @@ func newSite(t *testing.T) (*site, func(url, prompt string) (Result, error)) {
 		w.Header().Set("Content-Encoding", "gzip")
 		zip, text := gzip.NewWriter(w), strings.Repeat("and on\n", 10_000)
 		for err := error(nil); err == nil; err = zip.Flush() {
-			io.WriteString(zip, text)
+			fmt.Fprint(zip, text)
 		}
 	})
 	server := httptest.NewServer(mux)
@@ -132,11 +131,11 @@ func TestWebSearch(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path + " " + r.FormValue("format") + " " + r.FormValue("q") {
 		case "/search json a & b":
-			io.WriteString(w, `{"results": [{"title": "A", "url": "https://example.com/a", "content": "About a"}]}`)
+			fmt.Fprint(w, `{"results": [{"title": "A", "url": "https://example.com/a", "content": "About a"}]}`)
 		case "/search json down":
-			io.WriteString(w, `{"results": [], "unresponsive_engines": [["engine", "timeout"]]}`)
+			fmt.Fprint(w, `{"results": [], "unresponsive_engines": [["engine", "timeout"]]}`)
 		case "/search json none":
-			io.WriteString(w, `{"results": [], "unresponsive_engines": []}`)
+			fmt.Fprint(w, `{"results": [], "unresponsive_engines": []}`)
 		default:
 			w.WriteHeader(http.StatusForbidden)
 		}

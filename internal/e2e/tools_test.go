@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"io"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -81,10 +81,10 @@ func TestToolsFetchAPrivateAddressOnlyByRule(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		if r.URL.Path == "/search" {
-			io.WriteString(w, `{"results": [{"title": "Found", "url": "https://example.com"}]}`)
+			fmt.Fprint(w, `{"results": [{"title": "Found", "url": "https://example.com"}]}`)
 			return
 		}
-		io.WriteString(w, "<html><h1>Manual</h1>")
+		fmt.Fprint(w, "<html><h1>Manual</h1>")
 	}))
 	defer site.Close()
 	w := newWorld(t).script(calls("WebFetch", args{"url": site.URL}))

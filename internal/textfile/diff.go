@@ -17,7 +17,23 @@ const (
 
 // Unified returns the unified diff between two texts, or "" if they are equal.
 func Unified(from, to, before, after string) (string, error) {
-	return udiff.ToUnified(from, to, before, LineEdits(before, after), udiff.DefaultContextLines)
+	edits := LineEdits(before, after)
+	if len(edits) == 0 {
+		return "", nil
+	}
+	// udiff splits all that it is given into lines, so it is given only the part around the edits.
+	const context = udiff.DefaultContextLines
+	start, end := edits[0].Start, edits[len(edits)-1].End
+	for n := 0; n < context && start > 0; n++ {
+		start = strings.LastIndexByte(before[:start-1], '\n') + 1
+	}
+	end += len(firstLines(before[end:], context))
+	diff, err := udiff.ToUnifiedDiff(from, to, before[start:end], AppendShifted(nil, -start, edits), context)
+	skipped := strings.Count(before[:start], "\n")
+	for _, hunk := range diff.Hunks {
+		hunk.FromLine, hunk.ToLine = hunk.FromLine+skipped, hunk.ToLine+skipped
+	}
+	return diff.String(), err
 }
 
 // LineEdits returns edits of whole lines that turn before into after. udiff gives up on texts with

@@ -105,7 +105,7 @@ func (d *Doc) unit(i int) rune {
 // Apply returns the file's bytes after edits to Text, which are in order and don't overlap. New text
 // takes the file's encoding, and the line end of the line that it goes into.
 func (d *Doc) Apply(edits []udiff.Edit) (string, error) {
-	s := splicer{Doc: d, at: len(d.mark), legacy: d.legacy()}
+	s := splicer{Doc: d, at: len(d.mark), legacy: d.legacy(), verbatim: !d.wide() && d.Text == d.raw[len(d.mark):]}
 	s.out.Grow(len(d.raw) + 1024)
 	copied := 0
 	for _, edit := range edits {
@@ -132,8 +132,10 @@ func (d *Doc) legacy() bool {
 // splicer moves through a Doc's text and its bytes in step.
 type splicer struct {
 	*Doc
-	out        strings.Builder
-	legacy     bool
+	out    strings.Builder
+	legacy bool
+	// verbatim is set if the text is the bytes, as it mostly is.
+	verbatim   bool
 	offset, at int
 	// ending is the bytes that end the line which reaches up to raw[endingAt].
 	ending   string
@@ -141,6 +143,9 @@ type splicer struct {
 }
 
 func (s *splicer) seek(offset int) {
+	if s.verbatim {
+		s.offset, s.at = offset, len(s.mark)+offset
+	}
 	for s.offset < offset {
 		r, size := s.next(s.at)
 		s.offset, s.at = s.offset+utf8.RuneLen(r), s.at+size

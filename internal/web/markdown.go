@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"slices"
@@ -164,9 +165,9 @@ func flatten(node *html.Node, depth, indents int) {
 }
 
 func renderTable(ctx converter.Context, w converter.Writer, table *html.Node) converter.RenderStatus {
-	w.WriteString("\n\n")
+	fmt.Fprint(w, "\n\n")
 	ctx.RenderChildNodes(ctx, w, table)
-	w.WriteString("\n\n")
+	fmt.Fprint(w, "\n\n")
 	return converter.RenderSuccess
 }
 
@@ -176,9 +177,9 @@ func renderRow(ctx converter.Context, w converter.Writer, row *html.Node) conver
 		if cell.Type == html.ElementNode {
 			var text bytes.Buffer
 			ctx.RenderChildNodes(ctx, &text, cell)
-			w.WriteString("| " + strings.TrimSpace(text.String()) + " ")
+			fmt.Fprintf(w, "| %s ", bytes.TrimSpace(text.Bytes()))
 		}
 	}
-	w.WriteString("|\n")
+	fmt.Fprint(w, "|\n")
 	return converter.RenderSuccess
 }

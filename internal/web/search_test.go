@@ -1,7 +1,7 @@
 package web
 
 import (
-	"io"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -19,9 +19,9 @@ func TestBrave(t *testing.T) {
 		case r.FormValue("q") == "moved":
 			http.Redirect(w, r, "/elsewhere", http.StatusFound)
 		case r.FormValue("q") == "nothing":
-			io.WriteString(w, `{"type": "search"}`)
+			fmt.Fprint(w, `{"type": "search"}`)
 		default:
-			io.WriteString(w, `{"web": {"results": [{"title": "A &amp; B", "url": "https://example.com", "description": "It&#x27;s"}]}}`)
+			fmt.Fprint(w, `{"web": {"results": [{"title": "A &amp; B", "url": "https://example.com", "description": "It&#x27;s"}]}}`)
 		}
 	}))
 	defer server.Close()

@@ -58,7 +58,7 @@ func pin(path string) (*Place, error) {
 	p := &Place{name: name}
 	var err error
 	for p.dir, err = OpenDir(parent); err != nil; p.dir, err = OpenDir(parent) {
-		above, folder := filepath.Split(strings.TrimRight(parent, `/`+string(filepath.Separator)))
+		above, folder := filepath.Split(strings.TrimRight(filepath.FromSlash(parent), string(filepath.Separator)))
 		if !errors.Is(err, fs.ErrNotExist) || above == "" || folder == ".." || validName(folder) != nil {
 			return nil, err
 		}
