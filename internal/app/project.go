@@ -128,6 +128,7 @@ func (p *Project) load(o Options) (err error) {
 	if err != nil {
 		return err
 	}
+	cacheDir := filepath.Join(p.Layers.ProjectDir, "cache")
 	protected := slices.Concat(p.Stack.Files, p.Config.Files(), []string{binary, p.AuditLog, p.Config.SessionsDir})
 	p.Policy, err = policy.New(policy.Options{
 		Stack: p.Stack, Workspace: p.Workspace, Home: p.Home, BelayHome: p.Config.Home,
@@ -137,12 +138,12 @@ func (p *Project) load(o Options) (err error) {
 		Confined:    func() bool { return p.Box().Level().Confined },
 		IsScratch:   func(path string) bool { return p.Box().IsScratch(path) },
 		TempDir:     func() string { return p.Box().Scratch() },
-		SystemPaths: sandbox.SystemPaths(p.Home),
+		SystemPaths: append(sandbox.SystemPaths(p.Home), cacheDir),
 	})
 	if err != nil {
 		return err
 	}
-	p.boxOptions = sandbox.Options{CacheDir: filepath.Join(p.Layers.ProjectDir, "cache"), Disabled: o.NoSandbox, Required: p.Stack.Sandbox.Required}
+	p.boxOptions = sandbox.Options{CacheDir: cacheDir, Disabled: o.NoSandbox, Required: p.Stack.Sandbox.Required}
 	// Only custom Rego can fail to compile. Without any, compiling waits until it costs no time.
 	if len(p.Stack.Rego) > 0 {
 		if err := p.Policy.Prepare(); err != nil {

@@ -29,11 +29,14 @@ func (p *Project) Checkpoints() *checkpoint.Store {
 
 func (p *Project) checkpointsOf(sessionID string, secrets *redact.Redactor) *checkpoint.Store {
 	access := sync.OnceValue(func() sandbox.Access { return p.Box().Access(sandbox.Grant{Read: []string{p.Workspace}}) })
+	// The files that belay's own output is redirected to change during every call.
+	stdout, _ := filepath.EvalSymlinks("/dev/stdout")
+	stderr, _ := filepath.EvalSymlinks("/dev/stderr")
 	return checkpoint.New(checkpoint.Options{
 		Dir: filepath.Join(p.Layers.ProjectDir, "checkpoints"), Workspace: p.Workspace, Session: sessionID, Secrets: secrets,
 		Hidden:  func(path string) bool { return access().CanRead(path, false) != nil },
 		Watch:   policy.RunsLater,
-		Exclude: slices.DeleteFunc([]string{p.Config.Home, p.AuditLog, p.Config.SessionsDir}, func(path string) bool { return path == "" }),
+		Exclude: slices.DeleteFunc([]string{p.Config.Home, p.AuditLog, p.Config.SessionsDir, stdout, stderr}, func(path string) bool { return path == "" }),
 	})
 }
 
