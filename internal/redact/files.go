@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/belay-agent/belay/sandbox/files"
 )
 
@@ -47,7 +50,8 @@ func (r *Redactor) AddFiles(paths ...string) {
 // PORT=3000 are left out: marks in their place would garble ordinary output.
 func (r *Redactor) AddFile(path string, content []byte) {
 	name := strings.ToLower(filepath.Base(path))
-	text := strings.TrimPrefix(string(content), "\uFEFF")
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // Neither can fail.
+	text := strings.ReplaceAll(string(decoded), "\r", "\n")
 	var found finds
 	var doc any
 	switch {

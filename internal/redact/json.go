@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// MapStrings returns doc with each string, keys included, replaced by what change makes of it. All
-// other bytes stay as they are. A string that is malformed or cut off is changed as plain text.
+// MapStrings returns doc with each string replaced by what change makes of it. All other bytes stay
+// as they are, and so do keys that are plain names: a password that happens to be "command" must not
+// change the document's shape. A string that is malformed or cut off is changed as plain text.
 func MapStrings(doc []byte, change func(string) string) []byte {
 	var out bytes.Buffer
 	text, copied := string(doc), 0
@@ -20,6 +21,9 @@ func MapStrings(doc []byte, change func(string) string) []byte {
 		end := stringEnd(text, start)
 		at = end + 1
 		value, valid := text[start:end], end < len(text)
+		if valid && isName(value) && strings.HasPrefix(strings.TrimLeft(text[at:], " "), ":") {
+			continue
+		}
 		if valid && strings.Contains(value, `\`) {
 			var decoded string
 			if valid = json.Unmarshal(doc[start-1:at], &decoded) == nil; valid {
@@ -40,6 +44,10 @@ func MapStrings(doc []byte, change func(string) string) []byte {
 	}
 	out.WriteString(text[copied:])
 	return out.Bytes()
+}
+
+func isName(s string) bool {
+	return len(s) <= 24 && run(s, func(c byte) bool { return letter(c) || c == '_' }) == len(s)
 }
 
 // stringEnd finds the quote that closes the string whose content begins at start.

@@ -83,6 +83,8 @@ func TestFiles(t *testing.T) {
 		".git-credentials": {"https://keep-me:hide-1a@example.com\n", "hide-1a", "keep-me example.com"},
 		"config.json":      {`{"auths":{"example.com":{"auth":"hide-1a"}},"credsStore":"desktop"}`, "hide-1a", "desktop"},
 		"id_rsa":           {key, body + "+/" + body, "-----END RSA PRIVATE KEY-----"},
+		"utf-16.env":       {"\xff\xfe" + strings.Join(strings.Split("KEY=hide-1a\r\n", ""), "\x00") + "\x00", "hide-1a", ""},
+		"latin-1.env":      {"PASS=hid\xe9-1a\rKEY=hide-2b\r", "hid\xe9-1a|hide-2b", ""},
 		".vault-token":     {"hide-0123456789abcdef\n", "hide-0123456789abcdef", ""},
 	} {
 		r := New()
@@ -100,9 +102,9 @@ func TestFiles(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	r := New()
-	r.Add("tab\tsecret", "12345678")
-	got := r.JSON([]byte(`{"a": ["t\u0061b\tsecret <é>\n", 12345678, "\\"], "12345678": "\u00e9"}`))
-	if want := `{"a": ["[REDACTED:secret] <é>\n", 12345678, "\\"], "[REDACTED:secret]": "\u00e9"}`; string(got) != want {
+	r.Add("tab\tsecret", "12345678", "command")
+	got := r.JSON([]byte(`{"a": ["t\u0061b\tsecret <é>\n", 12345678, "\\"], "12345678": "\u00e9", "command": "command"}`))
+	if want := `{"a": ["[REDACTED:secret] <é>\n", 12345678, "\\"], "[REDACTED:secret]": "\u00e9", "command": "[REDACTED:secret]"}`; string(got) != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -52,6 +52,18 @@ func openFile(path string) (*file, error) {
 	return f, nil
 }
 
+// planted reports whether path is a symlink in the workspace, by which a hostile clone could have
+// commands written into, say, a shell's start-up file.
+func planted(path, workspace string) bool {
+	if _, err := os.Readlink(path); err != nil {
+		return false
+	}
+	path, _ = filepath.Abs(path) // It was just found.
+	dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+	rel, err := filepath.Rel(workspace, dir)
+	return err == nil && filepath.IsLocal(rel)
+}
+
 func (f *file) close() error {
 	f.closed = true
 	return f.Close()

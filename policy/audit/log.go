@@ -75,6 +75,9 @@ func Open(opts Options) (*Log, error) {
 	if l.start, err = l.encode(Record{Type: TypeStart, Session: opts.Session, Workspace: opts.Workspace, Release: opts.Version}); err != nil {
 		return nil, err
 	}
+	if planted(opts.Path, opts.Workspace) {
+		return nil, fmt.Errorf("the audit log %s is a symlink that the project controls; name the file itself", opts.Path)
+	}
 	name := time.Now().UTC().Format("20060102-150405.000-") + l.run + ".jsonl"
 	if l.file, err = openFile(cmp.Or(opts.Path, filepath.Join(Dir(opts.Home), name))); err != nil {
 		return nil, fmt.Errorf("open the audit log: %w", err)

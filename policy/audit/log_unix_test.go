@@ -4,6 +4,7 @@ package audit
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,6 +39,17 @@ func TestARemovedLogFails(t *testing.T) {
 	must(t, os.Remove(l.Path()))
 	if err := l.Event(Event{}); err == nil {
 		t.Error("a record went into a file that has no name")
+	}
+}
+
+func TestASymlinkInTheWorkspaceIsRefused(t *testing.T) {
+	workspace, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	target, link := filepath.Join(t.TempDir(), "profile"), filepath.Join(workspace, "audit.jsonl")
+	must(t, os.Symlink(target, link))
+	_, err = Open(Options{Path: link, Workspace: workspace, Redact: strings.Clone})
+	if _, missing := os.Stat(target); err == nil || missing == nil {
+		t.Errorf("the link was followed: %v", err)
 	}
 }
 
