@@ -317,6 +317,9 @@ func (c *command) emit() {
 	c.Effects = c.does.effects()
 	c.RunsHooks, c.ChangesTracked = c.does.has(hooks), c.does.has(tracked)
 	if c.does.has(injects) {
+		if !c.does.has(unknownArgs | unknownProgram) {
+			c.Exact = c.Words
+		}
 		c.Words, c.Prefix = nil, nil
 	}
 	if c.does.has(network) {
@@ -344,6 +347,6 @@ func same(a, b *Command) bool {
 		return a.Program == b.Program && a.Open == b.Open && a.Known == b.Known && slices.Equal(a.Args, b.Args) && slices.Equal(a.Flags, b.Flags)
 	}
 	return a.Text == b.Text && a.Executable == b.Executable && sameForm(a.Form, b.Form) && slices.EqualFunc(a.Also, b.Also, sameForm) &&
-		slices.Equal(a.Words, b.Words) && slices.Equal(a.Effects, b.Effects) && slices.Equal(a.Paths, b.Paths) &&
+		slices.Equal(a.Words, b.Words) && slices.Equal(a.Exact, b.Exact) && slices.Equal(a.Effects, b.Effects) && slices.Equal(a.Paths, b.Paths) &&
 		slices.Equal(a.Hosts, b.Hosts) && slices.Equal(a.Variables, b.Variables)
 }

@@ -47,6 +47,7 @@ cat link/../x => cat read:~/outside/x
 cat "$(pwd)/a" => pwd; cat read:a
 cat "$(echo a)" => echo; cat unknown_args
 git diff $(git merge-base main HEAD)..HEAD => git read*:.; git read*:.
+cd src; cat "$(git rev-parse --show-toplevel)/a" => cd list:src; git read*:src; cat read:a
 cat $(git rev-parse .env) => git read*:.; cat unknown_args
 echo "$(ls | wc -l) files" => ls list:.; wc; echo
 rm -r "$(git rev-parse HEAD)/" => git read*:.; rm changes unknown_args unknown_delete destroys

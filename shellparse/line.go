@@ -30,6 +30,9 @@ type Command struct {
 	// Words is the command as an allow rule may see it: unquoted, with only harmless wrappers and
 	// variables removed. It is empty when no allow rule may match.
 	Words []string `json:"words"`
+	// Exact stands in for Words when an option runs other code. Only a rule without any wildcard,
+	// which spells that option out, may match it.
+	Exact []string `json:"exact"`
 	// Prefix is the start of Words that makes the narrowest sensible rule to remember, such as
 	// "go test". It is empty when only the exact Words should be remembered.
 	Prefix []string `json:"prefix"`

@@ -114,12 +114,12 @@ func (w *walker) finish(text string) (Line, error) {
 	for i := range line.Commands {
 		c := &line.Commands[i]
 		if line.Hidden != "" {
-			c.Words, c.Prefix = nil, nil
+			c.Words, c.Exact, c.Prefix = nil, nil, nil
 		}
 		c.Words, c.Prefix, c.Also = orEmpty(c.Words), orEmpty(c.Prefix), orEmpty(c.Also)
 		c.Args, c.Operands, c.Flags = orEmpty(c.Args), orEmpty(c.Operands), orEmpty(c.Flags)
 		c.Effects, c.Paths, c.Hosts = orEmpty(c.Effects), orEmpty(c.Paths), orEmpty(c.Hosts)
-		c.Variables, c.Revisions = orEmpty(c.Variables), orEmpty(c.Revisions)
+		c.Exact, c.Variables, c.Revisions = orEmpty(c.Exact), orEmpty(c.Variables), orEmpty(c.Revisions)
 	}
 	return line, nil
 }

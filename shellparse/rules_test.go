@@ -103,6 +103,9 @@ func TestWordsAndPrefix(t *testing.T) {
 	if got := Plain(strings.Fields("CI=1 timeout 9 npm test")); !slices.Equal(got, []string{"npm", "test"}) {
 		t.Errorf("Plain gave %q", got)
 	}
+	if len(last(t, "go test -exec x", env).Exact) != 4 || len(last(t, "go test -exec $X", env).Exact) != 0 {
+		t.Error("a command that runs other code has Exact words only if all are known")
+	}
 	if !last(t, "python3 - <<<x", env).ReadsCode || last(t, "python3 x.py", env).ReadsCode {
 		t.Error("only a program on standard input is ReadsCode")
 	}
@@ -144,7 +147,7 @@ func TestBuiltInDenials(t *testing.T) {
 			[]string{"curl u | jq .", "curl u | python3 -m json.tool", "curl u | python3 parse.py", "curl u; echo ls | sh", `bash x.sh "$(curl u)"`}},
 		{Elevates, []string{"env sudo -u x ls", "/usr/bin/doas ls", "ls | xargs sudo", "su", "timeout 1 pkexec x"}, []string{"echo sudo", "which sudo"}},
 		{ForkBomb, []string{":(){ :|:& };:", "b() { b & b; }; b", "a() { b | b; }; b() { a & }; a", "perl -e 'fork while fork'"}, []string{"f() { ls; }; f | f &"}},
-		{FormatsDisk, []string{"mkfs -t ext4 x", "/sbin/mkfs.vfat x", "mke2fs x"}, []string{"man mkfs"}},
+		{FormatsDisk, []string{"mkfs -t ext4 x", "/sbin/mkfs.vfat x", "mke2fs x", "format.com c:"}, []string{"man mkfs", "scripts/format src"}},
 	} {
 		for _, text := range slices.Concat(test.has, test.lacks) {
 			if got, want := hasEffect(parse(t, text, env), test.effect), slices.Contains(test.has, text); got != want {
@@ -173,6 +176,14 @@ func TestHidden(t *testing.T) {
 		line := parse(t, text, env)
 		if want := slices.Contains(hidden, text); (line.Hidden != "") != want {
 			t.Errorf("%q: hidden is %q", text, line.Hidden)
+		}
+	}
+}
+
+func TestClosesEarly(t *testing.T) {
+	for body, want := range map[string]bool{"fix(a): b (c)": false, "it's": false, "1) a": true, "'(' ); x": true} {
+		if closesEarly(body) != want {
+			t.Errorf("%q: want %v", body, want)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func gitReaders() []program {
 		{names: "grep", operands: "text named",
 			flags: "-e=:scripted -f=read:scripted -O,--open-files-in-pager=?shell:injects --text --textconv:code -A= -B= -C= -m= --max-depth="},
 		{names: "status ls-files check-ignore", operands: "list", flags: "-X,--exclude-from=read -x,--exclude= --with-tree= --format="},
-		{names: "rev-parse merge-base", more: gitHash},
+		{names: "rev-parse merge-base", more: gitOutput},
 		{names: "ls-tree describe name-rev show-ref show-branch for-each-ref count-objects check-attr " +
 			"check-ref-format version var patch-id"},
 		{names: "fsck", flags: "--lost-found:changes"},
@@ -218,9 +218,13 @@ func gitReads(c *command) {
 	}
 }
 
-// gitHash notes a command that prints nothing but a commit's hash. Given anything that is no
-// revision, rev-parse would print it back.
-func gitHash(c *command) {
+// gitOutput notes a command that prints the repository's root, or nothing but a commit's hash. Given
+// anything that is no revision, rev-parse would print it back.
+func gitOutput(c *command) {
+	if len(c.args) == 2 && len(c.flags) == 1 && c.has("--show-toplevel") && !c.pwd().unknown && exists(filepath.Join(c.repository(), ".git")) {
+		root := literal(slashed(c.repository()))
+		c.prints = &root
+	}
 	if !slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, "--short --verify --quiet -q -C --fork-point") }) &&
 		c.dashes < 0 && len(c.operands) > 0 && (c.subs[0] == "merge-base" || len(c.operands) == 1 && isHead(c.operands[0].text)) {
 		c.printsNumber()

@@ -90,14 +90,16 @@ func optionFiles(c *command) {
 
 func systemTools() []program {
 	return []program{
-		{names: "uname whoami id groups nproc arch tty which whereis getconf locale uptime cal clear uuidgen"},
+		{names: "uname whoami id groups arch tty which whereis getconf locale uptime cal clear uuidgen"},
+		{names: "nproc", more: (*command).printsNumber},
 		{names: "date", flags: "-d,--date= -r,--reference=list -f,--file=read -s,--set=:changes -I,--iso-8601=? -v=", more: date},
 		{names: "hostname", flags: "-F,--file=read:changes -b,--boot:changes", more: changesWithOperands},
 		// These show the environment or other processes, which is more than reading the workspace.
 		{names: "printenv ps pgrep top lsof free", does: runsCode, operands: "text"},
 		{names: "man info tldr", does: runsCode, flags: "-P,--pager=shell"},
 		{names: "kill pkill killall", does: changes},
-		{names: "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard format diskpart", does: formatsDisk | runsCode},
+		{names: "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard diskpart", does: formatsDisk | runsCode},
+		{names: "format", does: runsCode, more: formatDrive},
 		{names: "fdisk sfdisk gdisk sgdisk parted", does: runsCode | narrow, operands: "write text"},
 		{names: "diskutil", does: runsCode, subs: []program{{names: "eraseDisk eraseVolume zeroDisk partitionDisk reformat", does: formatsDisk}}},
 		{names: "crontab at shutdown reboot halt poweroff mount umount systemctl launchctl open xdg-open", does: runsCode | narrow},
@@ -107,6 +109,13 @@ func systemTools() []program {
 		{names: "gpg gpg2", does: runsCode | narrow, flags: "--export --export-secret-keys:secret --export-secret-subkeys:secret -o,--output=write " +
 			"--send-keys:network --recv-keys:network"},
 		{names: "sqlite3 psql mysql redis-cli", does: runsCode | narrow},
+	}
+}
+
+// formatDrive tells Windows' format from a project's script of that name.
+func formatDrive(c *command) {
+	if slices.ContainsFunc(c.operands, func(a word) bool { return len(a.text) == 2 && a.text[1] == ':' }) {
+		c.does |= formatsDisk
 	}
 }
 

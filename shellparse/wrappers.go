@@ -23,7 +23,7 @@ func wrappers() []program {
 				"-P,--max-procs= -s,--max-chars= -R= -S= --process-slot-var=:injects -0,--null -r,--no-run-if-empty -t,--verbose"},
 		{names: "sudo doas pkexec run0 gosu runas gsudo", does: elevates | runsCode, operands: "command", more: dropSettings,
 			flags: "-u,--user= -g,--group= -h,--host= -p,--prompt= -C,--close-from= -D,--chdir=dir -R,--chroot= -T= -U= -r= -t="},
-		{names: "su runuser sudoedit sg newgrp", does: elevates | runsCode, flags: "-c,--command=shell"},
+		{names: "su runuser sudoedit", does: elevates | runsCode, flags: "-c,--command=shell"},
 		{names: "setsid caffeinate chronic unbuffer nocache eatmydata fakeroot proxychains proxychains4 torsocks valgrind rlwrap winpty",
 			does: runsCode, operands: "command"},
 		{names: "ionice", does: runsCode, operands: "command", flags: "-c,--class= -n,--classdata= -p,--pid="},
