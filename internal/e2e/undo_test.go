@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay-agent/belay/internal/testenv"
+	"github.com/belay-agent/belay/providers/mock"
 )
 
 func TestUndoCallByCall(t *testing.T) {
@@ -77,6 +81,35 @@ func TestUndoBringsBackRefsAndObjects(t *testing.T) {
 	contains(t, w.run(0, "undo").stdout, "refs/heads/main", "stash")
 	if testenv.Git(t, w.work, "fsck"); facts() != want || w.read("a.txt") != "one\n" {
 		t.Error("the repository is not as it was")
+	}
+}
+
+// Twenty runs share one repository, and every other one is killed at some point on its way.
+func TestUndoAfterManyRunsAndKills(t *testing.T) {
+	shared := newWorld(t, "base.txt", "base\n").commit()
+	var waits []func() outcome
+	for i := range 20 {
+		w := *shared
+		w.env = slices.Clone(w.env)
+		cmd, wait := w.script(slices.Repeat([]mock.Turn{bash(fmt.Sprintf("echo $RANDOM >> f%d; echo x >> base.txt", i))}, 3)...).start("-p", "go", "-y")
+		if waits = append(waits, wait); i%2 == 1 {
+			eventually(t, "a first request", func() bool { return len(w.model.Requests()) > 0 })
+			time.AfterFunc(time.Duration(i*i/4)*time.Millisecond, func() { _ = cmd.Process.Kill() })
+		}
+	}
+	for i, wait := range waits {
+		if o := wait(); i%2 == 0 && (o.code != 0 || strings.Contains(o.stderr, "checkpoint")) {
+			t.Errorf("%+v", o)
+		}
+	}
+	for range 100 {
+		if _, wait := shared.start("undo", "--force"); wait().code != 0 {
+			break
+		}
+	}
+	contains(t, shared.run(1, "undo").stderr, "nothing to take back")
+	if status := testenv.Git(t, shared.work, "status", "--short"); status != "" {
+		t.Errorf("left over:\n%s", status)
 	}
 }
 
