@@ -80,6 +80,10 @@ func (a Access) writable(path string, isDir bool) *Refusal {
 	if refusal := a.closed(NeedWrite, path, isDir); refusal != nil {
 		return refusal
 	}
+	// A file in place of a repository's folder tells git to look for its settings elsewhere.
+	if m := b.matcher(); !isDir && m.key(filepath.Base(path)) == ".git" && m.at(path, false).leadsOn() {
+		return &Refusal{Need: NeedWrite, Target: path, Why: "it would redirect git to other settings"}
+	}
 	if a.write.cover(path) || within(b.cache, path) || b.scratch.has(path) {
 		return nil
 	}
@@ -109,11 +113,14 @@ func (a Access) floats(path string) bool {
 	if within(b.workspace, path) {
 		return true
 	}
-	return !within(b.cache, path) && !b.scratch.holds(path) && (a.read.cover(path) || !b.system().cover(path))
+	return !b.isOwn(path) && !b.scratch.holds(path) && (a.read.cover(path) || !b.system().cover(path))
 }
 
 // closed returns the refusal of the strictest pattern that closes path.
 func (a Access) closed(need Need, path string, isDir bool) *Refusal {
+	if a.box.isOwn(path) {
+		return nil
+	}
 	m := a.box.matcher()
 	rules := m.closing(m.at(path, true), path, isDir)
 	if len(rules) > 0 && !a.floats(path) {

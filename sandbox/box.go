@@ -93,6 +93,11 @@ func (b *Box) Scratch() string { return b.scratch.tmp }
 // folder that is new or was made by this session.
 func (b *Box) IsScratch(path string) bool { return b.scratch.has(path) }
 
+// isOwn reports whether path is in a folder that only commands use, where no pattern applies.
+func (b *Box) isOwn(path string) bool {
+	return (within(b.cache, path) || within(b.scratch.tmp, path)) && !within(b.workspace, path)
+}
+
 // Secrets lists the files in the workspace that a Secret pattern hides.
 func (b *Box) Secrets() []string {
 	var files []string
@@ -122,8 +127,9 @@ func (b *Box) Close() error {
 	for _, p := range running {
 		<-p.done
 	}
-	b.engine.close()
+	b.engine.stop()
 	b.warming.Wait()
+	b.engine.close()
 	b.gate.close()
 	return removeAll(b.scratch.base)
 }

@@ -21,6 +21,12 @@ type Options struct {
 	Required bool
 	// Single says that the Box will run one command, so nothing is kept ready for a next.
 	Single bool
+	// LandlockOnly settles for Landlock alone where belay can't supervise system calls, as inside
+	// another sandbox. Commands then have no network, and nothing inside the workspace is closed.
+	LandlockOnly bool
+
+	// maxABI keeps the sandbox from using what later versions of Landlock added.
+	maxABI int
 }
 
 // Command is a process to start.

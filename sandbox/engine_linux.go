@@ -1,63 +1,162 @@
 package sandbox
 
 import (
-	"math"
-	"slices"
-	"unsafe"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay-agent/belay/sandbox/internal/seccomp"
 )
 
 const unconfinedByDefault = false
 
+// engine confines commands on Linux, the same way with or without namespaces and as any user.
+//
+// Landlock lets a command read what is wholly open to it and write nothing. A seccomp filter hands
+// every change to a file, every connection and every signal to a broker in belay, which judges a
+// copy of the arguments and then acts on what it judged. The broker only adds to what Landlock allows,
+// so a race that it loses fails closed.
 type engine struct {
 	box     *Box
+	abi     int
 	runners runners
+	index   index
+	plans   plans
+	owned   owned
+	// changing is held from judging a change to files until it is made, for all of the session's
+	// commands, so that none can rearrange what another's broker has just looked at.
+	changing sync.Mutex
+
+	calls func() *callTable
+	umask func() uint32
+	// brokerless says why the broker can't work here, or is empty.
+	brokerless func() string
 }
 
-func newEngine(b *Box) *engine { return &engine{box: b} }
-
-func (e *engine) warm() {}
-
-func (e *engine) close() { e.runners.close() }
+func newEngine(b *Box) *engine {
+	e := &engine{box: b, calls: sync.OnceValue(newCallTable), brokerless: sync.OnceValue(whyNoBroker)}
+	e.index.box, e.plans.engine = b, e
+	e.umask = sync.OnceValue(func() uint32 { return umaskOf("/proc/self") })
+	if abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno == 0 {
+		e.abi = int(abi)
+	}
+	if b.opts.maxABI > 0 {
+		e.abi = min(e.abi, b.opts.maxABI)
+	}
+	return e
+}
 
 func (e *engine) level() Level {
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 {
-		return Level{Name: "none", Detail: "this kernel has no Landlock"}
+	const cure = "; --no-sandbox runs commands unconfined"
+	switch why := e.brokerless(); {
+	case e.abi == 0:
+		return Level{Name: "none", Detail: "this kernel has no Landlock (Linux 5.13 or later, with landlock in its lsm= list)" + cure}
+	case why == "":
+		return Level{Name: "landlock", Confined: true, Detail: fmt.Sprintf("Landlock ABI %d with seccomp: every guarantee is in force", e.abi)}
+	case e.box.opts.LandlockOnly && !e.box.opts.Required:
+		return Level{Name: "landlock only", Confined: true, Detail: fmt.Sprintf(
+			"Landlock ABI %d alone, because %s: secrets and protected paths in the workspace are open to commands, which have no network", e.abi, why)}
+	default:
+		return Level{Name: "none", Detail: why + "; sandbox.landlockOnly in tools.json confines commands to the workspace but closes nothing in it" + cure}
 	}
-	return Level{Name: "landlock", Confined: true, Detail: "Landlock alone"}
 }
 
-func (e *engine) hidden(root string) map[string]finding {
-	s := e.box.newScan(math.MaxInt64, nil)
-	s.run(root, e.box.matcher().at(root, true))
-	return s.found
+func whyNoBroker() string {
+	if err := seccomp.CanListen(); errors.Is(err, unix.EBUSY) {
+		return "another sandbox already supervises belay's system calls"
+	} else if err != nil {
+		return "this kernel doesn't let belay supervise system calls with seccomp (" + err.Error() + ")"
+	}
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if n, _ := strconv.Atoi(strings.TrimSpace(string(scope))); n > 2 || n == 2 && os.Geteuid() != 0 {
+		return "kernel.yama.ptrace_scope is above 1, so belay can't see what a command asks for"
+	}
+	if _, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0); err != nil {
+		return "process_vm_readv is refused here, so belay can't see what a command asks for"
+	}
+	if self, err := os.Readlink("/proc/self"); err != nil || self != strconv.Itoa(os.Getpid()) {
+		return "/proc doesn't show belay's own processes"
+	}
+	return ""
 }
+
+// warm does ahead what the first command would wait for.
+func (e *engine) warm() {
+	b := e.box
+	if b.broken != nil {
+		return
+	}
+	var all sync.WaitGroup
+	defer all.Wait()
+	all.Go(func() {
+		if r, err := e.runners.take(); err == nil {
+			e.runners.give(r, true)
+		}
+	})
+	if !b.Level().Confined || b.opts.Single {
+		return
+	}
+	e.calls()
+	b.confinedEnv()
+	e.plans.warm()
+	e.index.hidden(b.workspace, true)
+}
+
+// hidden finds the hidden paths below root.
+func (e *engine) hidden(root string) map[string]finding { return e.index.hidden(root, true) }
 
 func (e *engine) start(l *launch) (tree, error) {
 	if !l.confined {
 		return e.runners.run(l, nil)
 	}
-	all := uint64(1<<15 - 1)
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&all)), 8, 0)
-	if errno != 0 {
-		return nil, errno
+	access := e.box.Access(l.grant)
+	if e.brokerless() != "" {
+		return e.startBrokerless(l, access)
 	}
-	defer unix.Close(int(fd))
-	add := func(rights uint64, paths ...string) {
+	p, err := e.plans.take(access, l.inspects)
+	if err != nil {
+		return nil, fmt.Errorf("cannot set up the sandbox: %w", err)
+	}
+	b := &broker{engine: e, launch: l, access: access, plan: p}
+	return e.runners.run(l, &confinement{
+		ruleset: p.ruleset.fd, filter: e.calls().filter(p.trapAll), serve: b.serve,
+		release: func() {
+			b.stop()
+			e.plans.give(p)
+		},
+	})
+}
+
+// startBrokerless confines a command with Landlock alone, which can close nothing in an open folder.
+func (e *engine) startBrokerless(l *launch, a Access) (tree, error) {
+	rules, err := newRuleset(e.abi, true)
+	if err != nil {
+		return nil, fmt.Errorf("cannot set up the sandbox: %w", err)
+	}
+	defer rules.close()
+	for rights, paths := range map[uint64][]string{
+		listRights:   a.list.outermost(),
+		readRights:   append(e.box.system().outermost(), a.read.outermost()...),
+		rules.rights: append(a.write.outermost(), e.box.cache, e.box.scratch.tmp, os.DevNull),
+	} {
 		for _, path := range paths {
-			if f, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-				for _, r := range []uint64{rights, rights & (7 | 1<<14)} {
-					attr := unix.LandlockPathBeneathAttr{Allowed_access: r, Parent_fd: int32(f)}
-					_, _, _ = unix.Syscall(unix.SYS_LANDLOCK_ADD_RULE, fd, 1, uintptr(unsafe.Pointer(&attr)))
-				}
-				unix.Close(f)
-			}
+			rules.allow(unix.AT_FDCWD, path, rights)
 		}
 	}
-	add(13, slices.Concat(e.box.system().outermost(), l.grant.Read)...)
-	add(all, append([]string{"/dev/null", e.box.scratch.tmp, e.box.cache}, l.grant.Write...)...)
-	return e.runners.run(l, &confinement{ruleset: int(fd), filter: "\x06\x00\x00\x00\x00\x00\xff\x7f", serve: func(listener int) func() {
-		return func() { unix.Close(listener) }
-	}})
+	return e.runners.run(l, &confinement{ruleset: rules.fd, filter: brokerlessFilter(e.abi), release: func() {}})
+}
+
+// stop makes work in the background end soon. close releases everything once it has.
+func (e *engine) stop() { e.index.stop() }
+
+func (e *engine) close() {
+	e.runners.close()
+	e.plans.close()
+	e.index.close()
+	e.owned.close()
 }

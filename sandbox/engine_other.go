@@ -21,6 +21,7 @@ type engine struct {
 func newEngine(b *Box) *engine { return &engine{b} }
 
 func (*engine) warm()  {}
+func (*engine) stop()  {}
 func (*engine) close() {}
 func protectSelf()     {}
 

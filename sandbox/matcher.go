@@ -142,6 +142,12 @@ func (m *matcher) mayHide(p place, dir string) bool {
 	return false
 }
 
+// reaches reports whether an anchored pattern could hide root or anything in it.
+func (m *matcher) reaches(root string) bool {
+	p := m.at(root, false)
+	return m.mayHide(p, root) || slices.ContainsFunc(p.matched(false), func(r *rule) bool { return r.hidden })
+}
+
 // leadsOn reports whether a pattern names the path at p as a folder on its way.
 func (p place) leadsOn() bool {
 	return slices.ContainsFunc(p.states, func(n *node) bool {

@@ -93,6 +93,9 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 	l := &launch{dir: cmp.Or(c.Dir, b.workspace), confined: confined, grant: c.Grant, report: &report{}}
 	l.inspects = c.Script != "" && c.Stdin == nil && len(c.Grant.Write) == 0
 	env := b.environment(c, confined)
+	if l.inspects {
+		env.set("GIT_OPTIONAL_LOCKS=0")
+	}
 	var pass *pass
 	if confined {
 		if pass, err = b.gate.admit(c, env); err != nil {

@@ -25,7 +25,7 @@ type finding struct {
 type scan struct {
 	box *Box
 	// enter is called before a folder is read, and may be nil.
-	enter func(dir string, at place)
+	enter func(dir string)
 	// budget is how many names may still be looked at; a folder counts as folderCost of them.
 	budget *atomic.Int64
 
@@ -37,7 +37,7 @@ type scan struct {
 
 const folderCost = 32
 
-func (b *Box) newScan(budget int64, enter func(string, place)) *scan {
+func (b *Box) newScan(budget int64, enter func(string)) *scan {
 	s := &scan{box: b, enter: enter, budget: new(atomic.Int64), found: map[string]finding{}}
 	s.workers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)
 	s.budget.Store(budget)
@@ -47,15 +47,16 @@ func (b *Box) newScan(budget int64, enter func(string, place)) *scan {
 // run scans path, which is at the given place. It reports false if the budget ran out.
 func (s *scan) run(path string, at place) bool {
 	if info, err := os.Lstat(path); err == nil {
-		s.visit(path, info.Mode().Type(), at)
+		s.visit(path, info.Mode().Type(), at, nil)
 	}
 	s.group.Wait()
 	return s.budget.Load() >= 0
 }
 
-func (s *scan) visit(path string, kind fs.FileMode, at place) {
+// visit looks at one path. The rules that are known to hide its folder need no second finding.
+func (s *scan) visit(path string, kind fs.FileMode, at place, known []*rule) {
 	m := s.box.matcher()
-	rules := slices.DeleteFunc(m.closing(at, path, kind.IsDir()), func(r *rule) bool { return !r.hidden })
+	rules := slices.DeleteFunc(m.closing(at, path, kind.IsDir()), func(r *rule) bool { return !r.hidden || slices.Contains(known, r) })
 	if len(rules) > 0 {
 		s.note(path, finding{kind.IsDir(), rules})
 		if kind&fs.ModeSymlink != 0 {
@@ -64,7 +65,7 @@ func (s *scan) visit(path string, kind fs.FileMode, at place) {
 	}
 	// A Soft folder may be opened, and what is hidden in it must then stay so.
 	sealed := slices.ContainsFunc(rules, func(r *rule) bool { return !r.Soft })
-	if !kind.IsDir() || sealed || isGitObjects(path) || !m.mayHide(at, path) {
+	if !kind.IsDir() || sealed || s.skips(path) || !m.mayHide(at, path) {
 		return
 	}
 	at.states = slices.Clone(at.states)
@@ -79,8 +80,10 @@ func (s *scan) visit(path string, kind fs.FileMode, at place) {
 	}
 }
 
-func isGitObjects(dir string) bool {
-	return filepath.Base(dir) == "objects" && filepath.Base(filepath.Dir(dir)) == ".git"
+// skips tells the large folders in which nobody keeps a file of their own.
+func (s *scan) skips(dir string) bool {
+	return dir == "/proc" || dir == "/sys" || dir == "/dev" || s.box.isOwn(dir) ||
+		filepath.Base(dir) == "objects" && filepath.Base(filepath.Dir(dir)) == ".git"
 }
 
 func (s *scan) folder(dir string, at place) {
@@ -88,13 +91,13 @@ func (s *scan) folder(dir string, at place) {
 		return
 	}
 	if s.enter != nil {
-		s.enter(dir, at)
+		s.enter(dir)
 	}
 	m := s.box.matcher()
 	buffer := make([]*node, 0, 8)
 	each := func(name string, kind fs.FileMode) bool {
 		if next := m.step(at, name, buffer); kind.IsDir() || len(next.matched(false)) > 0 {
-			s.visit(filepath.Join(dir, name), kind, next)
+			s.visit(filepath.Join(dir, name), kind, next, next.above)
 		}
 		return s.budget.Add(-1) >= 0
 	}

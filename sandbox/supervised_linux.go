@@ -113,8 +113,10 @@ func (p *runners) close() {
 type confinement struct {
 	ruleset int
 	filter  string
-	// serve is given the filter's listener. It returns at once, with the way to stop.
-	serve func(listener int) (stop func())
+	// serve is given the filter's listener, and returns at once. Without it the filter gets none.
+	serve func(listener int) error
+	// release is called once no process is left, or none could be started.
+	release func()
 }
 
 // supervised is a command that runs under a supervisor.
@@ -128,44 +130,42 @@ type supervised struct {
 	runner *runner
 }
 
-// startError is a supervisor's failure to start a command.
-type startError struct {
-	step  string
-	errno syscall.Errno
-}
-
-func (e startError) Error() string { return e.step + ": " + e.errno.Error() }
-func (e startError) Unwrap() error { return e.errno }
-
 var errSupervisorDied = errors.New("the sandbox's supervisor was killed")
 
 // run starts a command, unconfined if c is nil.
-func (p *runners) run(l *launch, c *confinement) (*supervised, error) {
+func (p *runners) run(l *launch, c *confinement) (tree, error) {
+	s := &supervised{pool: p, report: l.report, release: func() {}}
+	if c != nil {
+		s.release = c.release
+	}
 	r, err := p.take()
 	if err != nil {
+		s.release()
 		return nil, err
 	}
-	s := &supervised{pool: p, runner: r, report: l.report, release: func() {}}
+	s.runner = r
 	m := supervisor.Message{Kind: supervisor.Start, Value: len(l.args), Fields: slices.Concat([]string{l.path, l.dir, ""}, l.args, l.env)}
 	for _, f := range l.stdio {
 		m.Files = append(m.Files, int(f.Fd()))
 	}
 	if c != nil {
 		m.Fields[2], m.Files = c.filter, append(m.Files, c.ruleset)
+		if c.serve != nil {
+			m.Kind = supervisor.StartBrokered
+		}
 	}
 	for err = r.conn.Send(m); err == nil; {
 		switch m, err = r.conn.Receive(); m.Kind {
 		case supervisor.Listener:
-			if len(m.Files) == 0 {
+			if len(m.Files) == 0 || c.serve(m.Files[0]) != nil {
 				s.end(false)
 				return nil, fmt.Errorf("cannot start %s: %w", l.path, unix.EMFILE)
 			}
-			s.release = c.serve(m.Files[0])
 		case supervisor.Started:
 			return s, nil
 		case supervisor.Failed:
 			s.end(true)
-			return nil, fmt.Errorf("cannot start %s: %w", l.path, startError{m.Fields[0], syscall.Errno(m.Value)})
+			return nil, fmt.Errorf("cannot start %s: %w", l.path, os.NewSyscallError(m.Fields[0], syscall.Errno(m.Value)))
 		}
 	}
 	s.end(false)

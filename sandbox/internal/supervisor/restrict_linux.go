@@ -27,8 +27,8 @@ func prctl(option, value uintptr) error {
 	return nil
 }
 
-// restrictThread confines the calling thread for good, and returns its filter's listener.
-func restrictThread(ruleset int, filter []byte) (listener int, step string, err error) {
+// restrictThread confines the calling thread for good, and returns its filter's listener if asked to.
+func restrictThread(ruleset int, filter []byte, listen bool) (listener int, step string, err error) {
 	if err := prctl(prSetNoNewPrivs, 1); err != nil {
 		return 0, "prctl", err
 	}
@@ -43,10 +43,14 @@ func restrictThread(ruleset int, filter []byte) (listener int, step string, err 
 		fd, _, errno := syscall.RawSyscall(sysSeccomp, seccompSetModeFilter, flags, uintptr(unsafe.Pointer(&program)))
 		return fd, errno
 	}
+	flags := uintptr(seccompSpecAllow)
+	if listen {
+		flags |= seccompNewListener | seccompWaitKillable
+	}
 	// Since Linux 5.19 a signal can be kept from restarting a call that the broker is already making.
-	fd, errno := install(seccompNewListener | seccompSpecAllow | seccompWaitKillable)
+	fd, errno := install(flags)
 	if errno == syscall.EINVAL {
-		fd, errno = install(seccompNewListener | seccompSpecAllow)
+		fd, errno = install(flags &^ seccompWaitKillable)
 	}
 	if errno != 0 {
 		return 0, "seccomp", errno

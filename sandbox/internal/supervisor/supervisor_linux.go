@@ -46,7 +46,7 @@ func serve() {
 			s.kill()
 			s.running.Wait()
 			syscall.Exit(0)
-		case m.Kind == Start:
+		case m.Kind == Start, m.Kind == StartBrokered:
 			s.start(m)
 		case m.Kind == Signal:
 			s.signal(syscall.Signal(m.Value))
@@ -83,12 +83,14 @@ func (s *supervisor) start(m Message) {
 func (s *supervisor) launch(m Message) (pid int, step string, err error) {
 	program, dir, filter, rest := m.Fields[0], m.Fields[1], m.Fields[2], m.Fields[3:]
 	if filter != "" {
-		listener, step, err := restrictThread(m.Files[3], []byte(filter))
+		listener, step, err := restrictThread(m.Files[3], []byte(filter), m.Kind == StartBrokered)
 		if err != nil {
 			return 0, step, err
 		}
-		err = s.conn.Send(Message{Kind: Listener, Files: []int{listener}})
-		syscall.Close(listener)
+		if m.Kind == StartBrokered {
+			err = s.conn.Send(Message{Kind: Listener, Files: []int{listener}})
+			syscall.Close(listener)
+		}
 		if err != nil {
 			return 0, "sendmsg", err
 		}

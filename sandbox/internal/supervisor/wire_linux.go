@@ -18,6 +18,8 @@ const (
 	// Start has the Fields program, folder, seccomp filter, Value arguments and the environment, and
 	// the Files stdin, stdout, stderr and, if there is a filter, a Landlock ruleset.
 	Start Kind = iota + 1
+	// StartBrokered is Start for a filter that needs a listener.
+	StartBrokered
 	// Signal sends Value to the command's process group.
 	Signal
 	// Kill ends all processes.

@@ -1,0 +1,3 @@
+package sandbox
+
+func olderFileCalls() map[int]handler { return nil }

@@ -1,0 +1,233 @@
+package sandbox
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// mayPut checks that a file of some kind may come to be at path.
+func (c *call) mayPut(path string, kind uint32) *Refusal {
+	refusal := c.access.writable(path, kind == unix.S_IFDIR)
+	if refusal != nil || kind != unix.S_IFLNK {
+		return refusal
+	}
+	// A link in place of a folder would give the closed paths below it other, open names.
+	if m := c.engine.box.matcher(); m.at(path, false).leadsOn() || strings.Contains(m.key(path), "/.git/modules/") && c.access.floats(path) {
+		return &Refusal{Need: NeedWrite, Target: path, Why: "a link here would redirect a protected path"}
+	}
+	// A granted path is resolved for each call, so a link on its way would move the grant.
+	g := c.launch.grant
+	if slices.ContainsFunc(slices.Concat(g.Read, g.Write, g.List, g.Sockets), func(root string) bool {
+		return !within(c.engine.box.workspace, path) && within(path, c.engine.box.granted(root))
+	}) {
+		return &Refusal{Need: NeedWrite, Target: path, Why: "a link here would redirect a grant"}
+	}
+	return nil
+}
+
+// mayTake checks that path may be removed or moved away.
+func (c *call) mayTake(path string, isDir bool) *Refusal {
+	if b := c.engine.box; path == b.workspace || path == b.cache || path == b.scratch.tmp {
+		return &Refusal{Need: NeedWrite, Target: path, Why: "the session needs this folder"}
+	}
+	return c.access.writable(path, isDir)
+}
+
+// make creates a file at a free place, if the grant allows it.
+func (c *call) make(t *target, kind uint32, create func() error) error {
+	switch {
+	case t.exists():
+		return unix.EEXIST
+	case t.slash && kind != unix.S_IFDIR:
+		return unix.ENOENT
+	}
+	if err := c.refuse(c.mayPut(t.path, kind)); err != nil {
+		return err
+	}
+	if err := create(); err != nil {
+		return err
+	}
+	c.made(t.path)
+	return nil
+}
+
+func (c *call) made(path string) {
+	b := c.engine.box
+	b.scratch.record(path, true)
+	if filepath.Base(path) == ".git" && within(b.workspace, filepath.Dir(filepath.Dir(path))) {
+		c.launch.report.warn("the command made a repository in " + filepath.Dir(path) +
+			": look at it before you run git outside the sandbox, which may run code that it names")
+	}
+}
+
+// change runs act on the place that a name stands for, while no other command changes files.
+func (c *call) change(n name, act func(*target) error) error {
+	c.engine.changing.Lock()
+	defer c.engine.changing.Unlock()
+	t, err := c.locate(n)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	return act(t)
+}
+
+func (c *call) mkdir(n name, requested int) error {
+	return c.change(n.itself(), func(t *target) error {
+		return c.make(t, unix.S_IFDIR, func() error {
+			mode, exact := c.newMode(requested)
+			if !c.plan.covers(filepath.Dir(t.path)) && c.plan.spares.mkdir(t, mode) {
+				return nil
+			}
+			return restoreMode(t, mode, exact, unix.Mkdirat(t.dir, t.name, mode))
+		})
+	})
+}
+
+func restoreMode(t *target, mode uint32, exact bool, err error) error {
+	if err == nil && !exact {
+		return unix.Fchmodat(t.dir, t.name, mode, 0)
+	}
+	return err
+}
+
+func (c *call) mknod(n name, requested int) error {
+	kind := uint32(requested) & unix.S_IFMT
+	if kind != 0 && kind != unix.S_IFREG && kind != unix.S_IFIFO && kind != unix.S_IFSOCK {
+		return unix.EPERM
+	}
+	return c.change(n.itself(), func(t *target) error {
+		return c.make(t, kind, func() error {
+			mode, exact := c.newMode(requested)
+			return restoreMode(t, mode, exact, unix.Mknodat(t.dir, t.name, kind|mode, 0))
+		})
+	})
+}
+
+func (c *call) symlink(contentArg int, n name) error {
+	content, err := c.String(contentArg)
+	if err != nil || !c.Waiting() {
+		return unix.EFAULT
+	}
+	return c.change(n.itself(), func(t *target) error {
+		return c.make(t, unix.S_IFLNK, func() error { return unix.Symlinkat(content, t.dir, t.name) })
+	})
+}
+
+func (c *call) unlink(n name, flags int) error {
+	return c.change(n.itself(), func(t *target) error {
+		switch {
+		case !t.exists():
+			return unix.ENOENT
+		case t.isDir() && flags&unix.AT_REMOVEDIR == 0:
+			return unix.EISDIR
+		case t.dots:
+			return unix.EINVAL
+		}
+		err := c.refuse(c.mayTake(t.path, t.isDir()))
+		if err == nil && (!t.isDir() || !c.plan.spares.rmdir(t)) {
+			err = unix.Unlinkat(t.dir, t.name, flags)
+		}
+		if err == nil {
+			c.engine.box.scratch.record(t.path, false)
+		}
+		return err
+	})
+}
+
+// link gives a second name only to a file that could be written under its first.
+func (c *call) link(from, to name, flags int) error {
+	if from = from.with(flags & unix.AT_EMPTY_PATH); flags&unix.AT_SYMLINK_FOLLOW == 0 {
+		from = from.itself()
+	}
+	return c.change(to.itself(), func(t *target) error {
+		source, err := c.existing(from)
+		if err != nil {
+			return err
+		}
+		defer source.close()
+		if err := c.mayAlter(source); err != nil {
+			return unix.EXDEV // Told this, programs make a copy instead.
+		}
+		return c.make(t, source.kind(), func() error {
+			if source.dir >= 0 {
+				return unix.Linkat(source.dir, source.name, t.dir, t.name, 0)
+			}
+			return unix.Linkat(unix.AT_FDCWD, fdPath(source.fd), t.dir, t.name, unix.AT_SYMLINK_FOLLOW)
+		})
+	})
+}
+
+func (c *call) rename(from, to name, flags uint) error {
+	if flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
+		return unix.EINVAL
+	}
+	return c.change(to.itself(), func(t *target) error {
+		source, err := c.existing(from.itself())
+		if err != nil {
+			return err
+		}
+		defer source.close()
+		switch {
+		case source.dots || t.dots:
+			return unix.EBUSY
+		case t.slash && !source.isDir():
+			return unix.ENOTDIR
+		case t.exists() && flags&unix.RENAME_NOREPLACE != 0:
+			return unix.EEXIST
+		}
+		refusal := c.mayMove(source, t.path)
+		if refusal != nil && flags == 0 && c.installTracking(source, t) {
+			return nil
+		}
+		if refusal == nil && t.exists() {
+			if refusal = c.mayTake(t.path, t.isDir()); refusal == nil && flags&unix.RENAME_EXCHANGE != 0 {
+				refusal = c.mayMove(t, source.path)
+			}
+		}
+		if refusal != nil {
+			return c.refuse(refusal)
+		}
+		if err := unix.Renameat2(source.dir, source.name, t.dir, t.name, flags); err != nil {
+			return err
+		}
+		c.engine.box.scratch.record(source.path, flags&unix.RENAME_EXCHANGE != 0)
+		c.made(t.path)
+		return nil
+	})
+}
+
+// mayMove checks all in a folder under both its old name and its new.
+func (c *call) mayMove(source *target, to string) *Refusal {
+	if b := c.engine.box; b.isOwn(source.path) && b.isOwn(to) && !strings.Contains(source.path+to, spareName) {
+		return c.mayTake(source.path, source.isDir())
+	}
+	return c.mayMoveTree(source.path, to, source.kind())
+}
+
+func (c *call) mayMoveTree(from, to string, kind uint32) (refusal *Refusal) {
+	if refusal = c.mayTake(from, kind == unix.S_IFDIR); refusal != nil {
+		return refusal
+	}
+	if refusal = c.mayPut(to, kind); refusal != nil || kind != unix.S_IFDIR {
+		return refusal
+	}
+	err := readFolder(from, func(name string, mode fs.FileMode) bool {
+		kind := uint32(unix.S_IFREG)
+		if mode.IsDir() {
+			kind = unix.S_IFDIR
+		} else if mode&fs.ModeSymlink != 0 {
+			kind = unix.S_IFLNK
+		}
+		refusal = c.mayMoveTree(from+"/"+name, to+"/"+name, kind)
+		return refusal == nil
+	})
+	if err != nil {
+		return &Refusal{Need: NeedWrite, Target: from, Why: "what is in it can't be checked"}
+	}
+	return refusal
+}
