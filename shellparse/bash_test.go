@@ -43,7 +43,7 @@ func (g generator) word(depth int) []string {
 		case 2:
 			return slices.Concat([]string{g.pick("${u:-", "${v:+", "${v#", "${v%", "${w/a/")}, g.word(depth-1), []string{"}"})
 		case 3:
-			return []string{"$((", g.pick("1", "n", "$n", "n++", "n=2"), g.pick("", "+2", "*n"), "))"}
+			return []string{"$((", g.pick("1", "n", "$n", "n++", "n=2", "h=1", "1/0"), g.pick("", "+2", "*n"), "))"}
 		case 4:
 			return slices.Concat([]string{"$("}, g.list(depth-1), []string{")"})
 		default:
@@ -313,6 +313,27 @@ func TestBashRunsNothingUnlisted(t *testing.T) {
 		if line, err := Parse(text, b.Env); understood(line, err) && !b.writesOutside(line) {
 			tried++
 			b.check(t, text, line)
+		}
+	}
+}
+
+// TestBashRunsNothingUnlistedInCorners tries lines written to mislead the walk about a variable.
+func TestBashRunsNothingUnlistedInCorners(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	for _, text := range []string{
+		"p $((h + (h = 1)))", "p <<<$((h = 1)); p $((h))", "((h = 1 / 0)); p $((h))", "h=$((1 / 0))\np $((h))", ": $((08)); cd d\np",
+		": ${v:1:-9}; c=p\n$c", "a[-1]=x; c=p; {\n:\n}; :\n$c", "eval ': $((1 % 0)); c=p'; $c", "case a in a | $((h = 1))) p $((h)) ;; esac",
+		"f() { n=$h; local n=1; }; f; p $((n))", "f() { declare c=p; }; f; $c", "export c=p c; $c", "export v=a v+=b; p $v", "local c=p; $c",
+		"exit --help; c=p; $c", "true || exit; p", "cd d >none/f; p", "c=p >none/f; $c", "cd d --help; p", "c=p & $c", "c=p | :; $c", "c=p eval :; $c",
+		"for c in p; do continue; c=r; done; $c", "for i in 1 2; do $c; c=p; break; done; $c", "for c in; do :; done; $c", "c=p; read c <<<q; $c",
+		"((n) )", "p $((n) )", "((n)|(n))", "a=([n]=1 [$n]=2); p ${a[n]}", "a=(1); v='([h]=1)'; declare a=$v", "a=(1); declare a=\"$(cat <<<'([h]=1)')\"",
+		`p "${u:-"$(q)"}"`, `p ${u:-\}$(q)}`, `p "${v#"$(q)"}"`, `p ${v/a/$(q)}`, "[[ a =~ ($(q)) ]]", "[[ a =~ (`q`) ]]", "[[ a =~ (')') ]]; q #' ]]",
+		"[[ a =~ ('$(q)') ]]", "p <<E\n${u:-$(q)}\n`r`\nE", "p <<E <<F\n$(q)\nE\n$(r)\nF", "p <<E; p $(\nq\n)\nE", "p <<E $(\nq\nE\n)\nE", "p <<'E'\na\\\nE\nq\nE",
+		"trap '$c' EXIT; c=p; exit; c=r", "(trap 'p $v' EXIT; v=1)", "bash -c 'f() { q; }; eval f'", "v=1 bash -c 'p $v'", "env v=1 bash -c 'p $v'",
+	} {
+		if line, err := Parse(preamble+text, b.Env); understood(line, err) {
+			b.check(t, preamble+text, line)
 		}
 	}
 }

@@ -223,7 +223,7 @@ func sourceFile(c *command) {
 	if len(c.operands) > 0 {
 		c.scriptFile(c.operands, true)
 	}
-	c.w.sh.keep(func(v variable) bool { return v.name == "HOME" })
+	c.w.sh.forgetAll()
 }
 
 // alias lists what an alias stands for, so that denials still apply.

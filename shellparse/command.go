@@ -93,12 +93,13 @@ func (c *command) simple(call *syntax.CallExpr, redirects []*syntax.Redirect) (f
 	return failed
 }
 
-// revert ends an assignment that was made for one command.
+// revert ends an assignment that was made for one command. In sh some of them last, so only the
+// environment's own variables are taken to be as before.
 func (s *state) revert(name string, during, before state) {
 	now, _ := s.lookup(name)
 	then, _ := during.lookup(name)
 	s.forget(name)
-	if old, found := before.lookup(name); found && now == then {
+	if old, found := before.lookup(name); found && old.exported && now == then {
 		s.put(old)
 	}
 }

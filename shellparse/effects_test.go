@@ -37,7 +37,8 @@ cat $'.\x65nv' => cat read:.env
 a=.e; b=nv; cat $a$b => cat read:.env
 f='a b'; cat $f "$f" => cat read:a read:b read:a b
 f=a; true || f=b; cat $f => true; cat unknown_args
-f=a; (f=b); f=c true; cat $f => true runs_code; cat read:a
+f=a; (f=b); cat $f => cat read:a
+HOME=/x true; cat ~/a => true runs_code; cat read:~/a
 f=src/a.go; cat ${f%.go}.md ${f##*/} => cat read:src/a.md read:a.go
 for f in a b; do cat $f; done => cat read:a; cat read:b
 f=a; while true; do cat $f; f=b; done => true; cat read:a; cat unknown_args
@@ -51,6 +52,7 @@ cd src; cat "$(git rev-parse --show-toplevel)/a" => cd list:src; git read*:src; 
 cat $(git rev-parse .env) => git read*:.; cat unknown_args
 echo "$(ls | wc -l) files" => ls list:.; wc; echo
 rm -r "$(git rev-parse HEAD)/" => git read*:.; rm changes unknown_args unknown_delete destroys
+: $((1 / 0)); f=a⏎cat $f; g=b⏎cat $g => :; cat unknown_args; cat read:b
 echo $? $((1 + 2)) => echo
 i=0; while ((i < 3)); do echo $i; i=$((i + 1)); done => echo; echo
 d=$(mktemp -d); rm -rf "$d" => mktemp write:$T/tmp.XXXXXXXXXX; rm changes destroys delete*:$T/tmp.XXXXXXXXXX

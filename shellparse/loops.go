@@ -44,7 +44,7 @@ func (c *command) forLoop(node *syntax.ForClause) {
 	w := c.w
 	switch loop := node.Loop.(type) {
 	case *syntax.CStyleLoop:
-		c.arithmetic(loop.Init)
+		c.arithmeticCommand(loop.Init)
 		w.repeat(func() {
 			c.arithmetic(loop.Cond)
 			w.body(node.Do...)
@@ -78,6 +78,8 @@ type function struct {
 	src    source
 	place  place
 	called bool
+	// locals names the variables that get other values back when it returns.
+	locals map[string]bool
 	// running is set while the body is walked, and forks is then the walker's count at the call.
 	running bool
 	forks   int
@@ -92,7 +94,7 @@ func (c *command) define(node *syntax.FuncDecl) {
 		return
 	}
 	if w.spend(len(w.functions)) && !slices.ContainsFunc(w.functions, func(f *function) bool { return f.body == node.Body }) {
-		w.functions = append(w.functions, &function{name: node.Name.Value, body: node.Body, src: w.src, place: w.sh.place})
+		w.functions = append(w.functions, &function{name: node.Name.Value, body: node.Body, src: w.src, place: w.sh.place, locals: map[string]bool{}})
 	}
 }
 
@@ -124,10 +126,12 @@ func (c *command) callFunctions(words []word) (found bool) {
 }
 
 func (w *walker) call(f *function) {
-	outer := w.src
-	w.src, f.called, f.running, f.forks = f.src, true, true, w.forks
+	src, caller := w.src, w.function
+	w.src, w.function = f.src, f
+	f.called, f.running, f.forks = true, true, w.forks
 	w.body(f.body)
-	w.src, f.running = outer, false
+	w.sh.keep(func(v variable) bool { return !f.locals[v.name] })
+	w.src, w.function, f.running = src, caller, false
 }
 
 // leftovers walks the traps, and the functions that no command was seen to call.
@@ -136,11 +140,13 @@ func (w *walker) leftovers() {
 		w.sh = w.trapped
 		w.script(trap)
 	}
-	for i := 0; i < len(w.functions); i++ { // a body may define more
-		if f := w.functions[i]; !f.called {
-			w.sh.keep(func(v variable) bool { return v.name == "HOME" })
-			w.sh.place, w.sh.params = f.place, nil
-			w.call(f)
+	for w.spend(len(w.functions)) { // a body may define more
+		i := slices.IndexFunc(w.functions, func(f *function) bool { return !f.called })
+		if i < 0 {
+			return
 		}
+		w.sh.forgetAll()
+		w.sh.place, w.sh.params = w.functions[i].place, nil
+		w.call(w.functions[i])
 	}
 }

@@ -26,11 +26,11 @@ func (c *command) lookup(name string) word {
 		return sh.pwd()
 	}
 	v, found := sh.lookup(name)
-	if !found || v.value.vague() {
-		c.noteVariable(name)
-	}
 	if !found {
-		return unresolved("$" + name)
+		v.value = unresolved("$" + name)
+	}
+	if v.value.vague() {
+		c.noteVariable(name)
 	}
 	if v.value.download {
 		c.w.downloads++
@@ -53,7 +53,7 @@ func (e *expansion) parameter(p *syntax.ParamExp, quoted bool) {
 	}
 	name := p.Param.Value
 	simple := !p.Excl && !p.Length && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil
-	if name == "@" && simple && w.sh.params != nil && !e.whole && !e.started && e.c.w.src.standsAlone(p, quoted) {
+	if name == "@" && simple && w.sh.params != nil && !e.whole && !e.started && w.src.standsAlone(p, quoted) {
 		for _, param := range w.sh.params[1:] {
 			e.flush()
 			e.addValue(param, quoted)
@@ -83,11 +83,11 @@ func (c *command) modified(p *syntax.ParamExp, value word) word {
 		w.hide("an expansion that bash may evaluate twice")
 	}
 	if index, ok := p.Index.(*syntax.Word); !ok || !among(index.Lit(), "@ *") {
-		c.arithmetic(p.Index)
+		c.subscript(p.Index)
 	}
 	if p.Slice != nil {
-		c.arithmetic(p.Slice.Offset)
-		c.arithmetic(p.Slice.Length)
+		c.subscript(p.Slice.Offset)
+		c.subscript(p.Slice.Length)
 	}
 	result := word{text: text, unknown: true, download: value.download}
 	before := w.sh
@@ -146,62 +146,6 @@ func trim(text, glob string, op syntax.ParExpOperator) (word, bool) {
 		}
 	}
 	return literal(text), true
-}
-
-// arithmetic walks an expression. Bash evaluates the text of each variable in it as another
-// expression, whose subscripts can run commands, so all must be known to be numbers.
-func (c *command) arithmetic(x syntax.ArithmExpr) {
-	w := c.w
-	defer w.leave()
-	for w.enter(); x != nil && w.spend(0); {
-		switch node := x.(type) {
-		case *syntax.ParenArithm:
-			x = node.X
-		case *syntax.UnaryArithm:
-			if x = node.X; node.Op == syntax.Inc || node.Op == syntax.Dec {
-				c.arithmetic(x)
-				c.assignNumber(x)
-				return
-			}
-		case *syntax.BinaryArithm:
-			c.arithmetic(node.Y)
-			if op := node.Op.String(); strings.HasSuffix(op, "=") && !among(op, "== != <= >=") {
-				if node.Op != syntax.Assgn {
-					c.arithmetic(node.X)
-				}
-				c.assignNumber(node.X)
-				return
-			}
-			if node.Op == syntax.Comma || node.Op == syntax.AndArit || node.Op == syntax.OrArit || node.Op == syntax.TernQuest {
-				w.hide("arithmetic with a condition or a list")
-			}
-			x = node.X
-		case *syntax.Word:
-			c.needNumber(node)
-			return
-		default:
-			w.hide("arithmetic that is not understood")
-			return
-		}
-	}
-}
-
-func (c *command) needNumber(node *syntax.Word) {
-	value := c.single(node)
-	if name := node.Lit(); syntax.ValidName(name) {
-		value = c.lookup(name)
-	}
-	if !value.isNumber() || strings.ContainsAny(c.w.src.of(node), `'\`) {
-		c.w.hide("arithmetic on something that may not be a number")
-	}
-}
-
-func (c *command) assignNumber(x syntax.ArithmExpr) {
-	if target, ok := x.(*syntax.Word); ok && syntax.ValidName(target.Lit()) {
-		c.assign(target.Lit(), number(anyNumber))
-		return
-	}
-	c.w.hide("arithmetic that assigns to an element")
 }
 
 // condition walks the inside of [[ ]].

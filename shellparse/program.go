@@ -74,7 +74,8 @@ const (
 	inherited = singleDash | exact
 )
 
-func (t trait) has(any trait) bool { return t&any != 0 }
+// has reports whether t holds any of some.
+func (t trait) has(some trait) bool { return t&some != 0 }
 
 func (t trait) effects() (list []Effect) {
 	for i, effect := range [...]Effect{RunsCode, Changes, UnknownArgs, UnknownProgram, UnknownDelete, Destroys,

@@ -152,12 +152,9 @@ func (s *sedScript) command() bool {
 		s.c.path(literal(s.line()), Read)
 	case 'w', 'W':
 		s.c.path(literal(s.line()), Write)
-	case 'y':
+	case 's', 'y':
 		end := s.next()
-		return s.until(end, false) && s.until(end, false)
-	case 's':
-		end := s.next()
-		if !s.until(end, true) || !s.until(end, false) {
+		if !s.until(end, b == 's') || !s.until(end, false) {
 			return false
 		}
 		s.skip(digits + "gpiImM") // the flags w and e read as the commands of those names
@@ -194,10 +191,8 @@ func awk(c *command) {
 		}
 		return
 	}
-	for found := true; c.w.spend(len(text) / 16); {
-		if _, text, found = strings.Cut(text, "print"); !found {
-			return
-		}
+	for strings.Contains(text, "print") && c.w.spend(len(text)/16) {
+		_, text, _ = strings.Cut(text, "print")
 		if target, redirects := awkRedirect(text); redirects {
 			c.awkOutput(target)
 		}

@@ -143,6 +143,9 @@ func (s *state) forget(name string) {
 	}
 }
 
+// forgetAll spares HOME, so that what ~ most likely means is still judged.
+func (s *state) forgetAll() { s.keep(func(v variable) bool { return v.name == "HOME" }) }
+
 func (s *state) keep(wanted func(variable) bool) {
 	s.vars = slices.DeleteFunc(slices.Clone(s.vars), func(v variable) bool { return !wanted(v) })
 }

@@ -91,13 +91,11 @@ func (c *command) store(name string, value word, exported bool) {
 // assigned expands the right side of an assignment.
 func (c *command) assigned(a *syntax.Assign) word {
 	name := a.Name.Value
-	if a.Index != nil {
-		c.arithmetic(a.Index)
-	}
+	c.subscript(a.Index)
 	value := c.single(a.Value)
 	if a.Array != nil {
 		for _, elem := range a.Array.Elems {
-			c.arithmetic(elem.Index)
+			c.subscript(elem.Index)
 			if elem.Value != nil {
 				c.fields([]*syntax.Word{elem.Value})
 			}
@@ -118,50 +116,25 @@ func (c *command) assigned(a *syntax.Assign) word {
 
 // declare handles export, declare, local and their kin.
 func (c *command) declare(node *syntax.DeclClause) {
-	w := c.w
-	words := []word{literal(node.Variant.Value)}
-	exports, names := node.Variant.Value == "export", 0
-	var values []variable
-	for _, a := range node.Args {
-		switch {
-		case a.Name == nil:
-			option := c.single(a.Value)
-			if words = append(words, option); !among(option.text, "-x -g -p") {
-				w.hide(node.Variant.Value + " with an option or a computed name")
-			}
-			exports = exports || option.text == "-x"
-			continue
-		case a.Naked:
-			words = append(words, literal(a.Name.Value))
-			old, found := w.sh.lookup(a.Name.Value)
-			if !found || node.Variant.Value != "export" || a.Index != nil {
-				c.arithmetic(a.Index)
-				c.lookup(a.Name.Value) // it may be printed
-				old.value = unresolved("$" + a.Name.Value)
-			}
-			values = append(values, variable{name: a.Name.Value, value: old.value})
-		default:
-			value := c.assigned(a)
-			if a.Array == nil && (strings.HasPrefix(value.text, "(") || value.vague() && w.arrays) {
-				w.hide("a declaration that bash may read as an array")
-			}
-			words = append(words, literal(a.Name.Value+"="+value.text))
-			values = append(values, variable{name: a.Name.Value, value: value})
-		}
-		names++
+	w, keyword := c.w, node.Variant.Value
+	if among(keyword, "readonly nameref") {
+		w.hide(keyword)
 	}
-	if among(node.Variant.Value, "readonly nameref") {
-		w.hide(node.Variant.Value)
-	}
-	prints := names == 0 || len(words) > 1 && words[1].text == "-p"
+	words, declared := c.declarations(node)
+	c.invocation = w.programs.read(words)
+	c.Words, c.Form = texts(words), c.form()
+	prints := len(declared) == 0 || c.has("-p")
 	if prints {
 		c.does |= runsCode // it shows the environment
 	}
-	for _, v := range values {
-		if prints || node.Variant.Value == "local" && !w.inFunction() {
+	for _, v := range declared {
+		if prints || keyword == "local" && w.function == nil {
 			v.value = unresolved("$" + v.name) // the assignment may not happen
 		}
-		if exports {
+		if keyword != "export" && w.function != nil {
+			w.function.locals[v.name] = true
+		}
+		if keyword == "export" || c.has("-x") {
 			c.export(v.name, v.value)
 		} else {
 			c.assign(v.name, v.value)
@@ -170,16 +143,38 @@ func (c *command) declare(node *syntax.DeclClause) {
 			c.does |= injects
 		}
 	}
-	c.Words, c.Form = texts(words), w.programs.form(words)
 }
 
-func (w *walker) inFunction() bool {
-	for _, f := range w.functions {
-		if f.running {
-			return true
+// declarations expands all of a declaration, as bash does before it assigns anything.
+func (c *command) declarations(node *syntax.DeclClause) (words []word, declared []variable) {
+	w, keyword := c.w, node.Variant.Value
+	words = []word{literal(keyword)}
+	for _, a := range node.Args {
+		switch {
+		case a.Name == nil:
+			option := c.single(a.Value)
+			if words = append(words, option); !among(option.text, "-x -g -p") {
+				w.hide(keyword + " with an option or a computed name")
+			}
+		case a.Naked:
+			c.subscript(a.Index)
+			value := c.lookup(a.Name.Value)
+			if keyword != "export" || a.Index != nil || len(node.Args) > 1 { // another argument may assign it
+				value = unresolved("$" + a.Name.Value)
+			}
+			words, declared = append(words, literal(a.Name.Value)), append(declared, variable{name: a.Name.Value, value: value})
+		default:
+			value := c.assigned(a)
+			if a.Append && len(node.Args) > 1 {
+				value = unresolved("$" + a.Name.Value)
+			}
+			if a.Array == nil && (strings.HasPrefix(value.text, "(") || value.vague() && w.arrays) {
+				w.hide("a declaration that bash may read as an array")
+			}
+			words, declared = append(words, literal(a.Name.Value+"="+value.text)), append(declared, variable{name: a.Name.Value, value: value})
 		}
 	}
-	return false
+	return words, declared
 }
 
 // readInto forgets a variable that a builtin sets. Its name must be plain, as bash evaluates a

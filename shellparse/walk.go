@@ -26,10 +26,13 @@ type walker struct {
 	found []word
 	// jumped is the merged state at each break, continue and return.
 	jumped state
+	// aborted is the merged state at each point where bash may give up on a line of text.
+	aborted state
 	// timed is set under the time keyword.
 	timed bool
 
 	functions []*function
+	function  *function // the one being walked
 	traps     []source
 	// trapped is the merged state at each point where a trap may run.
 	trapped state
@@ -64,6 +67,11 @@ func (s source) with(text string) source {
 func (s source) offset(p syntax.Pos) int  { return min(int(p.Offset()), len(s.text)) }
 func (s source) from(p syntax.Pos) string { return s.text[s.offset(p):] }
 
+// before returns the text before a node, without the blanks next to it.
+func (s source) before(n syntax.Node) string {
+	return strings.TrimRight(s.text[:s.offset(n.Pos())], " \t")
+}
+
 func (s source) of(n syntax.Node) string {
 	start := s.offset(n.Pos())
 	return s.text[start:max(start, s.offset(n.End()))]
@@ -87,7 +95,7 @@ func newWalker(env Env) *walker {
 	if env.Temp != "" {
 		w.sh.put(variable{"TMPDIR", literal(slashed(env.Temp)), true})
 	}
-	w.jumped, w.trapped = w.sh.killed(), w.sh.killed()
+	w.jumped, w.aborted, w.trapped = w.sh.killed(), w.sh.killed(), w.sh.killed()
 	return w
 }
 
@@ -135,7 +143,7 @@ func (w *walker) script(src source) (failed state) {
 	}
 	outer := w.src
 	w.src = src
-	failed = w.list(file.Stmts)
+	failed = w.lines(file.Stmts)
 	w.checkText(file)
 	w.src = outer
 	return failed
@@ -154,6 +162,23 @@ func (w *walker) guess(src source) {
 	w.sh = before
 }
 
+// lines walks the top of a script, where each line of text runs even if the last was abandoned.
+func (w *walker) lines(stmts []*syntax.Stmt) (failed state) {
+	outer := w.aborted
+	failed, w.aborted = w.sh.killed(), w.sh.killed()
+	for _, s := range stmts {
+		before := w.src.before(s)
+		if strings.HasSuffix(before, "\n") {
+			failed = merge(failed, w.aborted)
+			w.aborted.dead = w.aborted.dead || !strings.HasSuffix(before, "\\\n")
+		}
+		w.sh = merge(w.sh, failed)
+		failed = w.stmt(s)
+	}
+	failed, w.aborted = merge(failed, w.aborted), merge(outer, w.aborted)
+	return failed
+}
+
 func (w *walker) list(stmts []*syntax.Stmt) (failed state) {
 	failed = w.sh.killed()
 	for _, s := range stmts {
@@ -165,9 +190,9 @@ func (w *walker) list(stmts []*syntax.Stmt) (failed state) {
 
 // subshell walks statements whose changes to the shell don't last.
 func (w *walker) subshell(stmts ...*syntax.Stmt) {
-	before, jumped := w.sh, w.jumped
+	before, jumped, aborted := w.sh, w.jumped, w.aborted
 	w.list(stmts)
-	w.sh, w.jumped = before, jumped
+	w.sh, w.jumped, w.aborted = before, jumped, aborted
 }
 
 func (w *walker) stmt(s *syntax.Stmt) (failed state) {
@@ -238,7 +263,7 @@ func (c *command) compound(node syntax.Command) (failed state) {
 		c.Program = "[["
 		c.condition(node.X)
 	case *syntax.ArithmCmd:
-		c.arithmetic(node.X)
+		c.arithmeticCommand(node.X)
 	case *syntax.LetClause:
 		w.hide("let")
 		for _, x := range node.Exprs {

@@ -75,7 +75,7 @@ func env(c *command) {
 	}
 	c.external = true
 	if c.does.has(runsCode) { // the environment may have been emptied
-		c.w.sh.keep(func(v variable) bool { return v.name == "HOME" })
+		c.w.sh.forgetAll()
 	}
 	if text, ok := c.value("--split-string"); ok {
 		words, err := Split(text.text)
