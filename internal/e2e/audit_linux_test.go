@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -85,4 +88,20 @@ func TestCommandsCannotReachTheLog(t *testing.T) {
 	}
 	w.run(0, "audit", "verify", "log.jsonl")
 	contains(t, w.run(0, "audit", "show", "log.jsonl", "--type", "outcome").stdout, "sandbox refused")
+}
+
+// The test's own server plays the user's proxy, so the two addresses are never dialled.
+func TestAuditRecordsHosts(t *testing.T) {
+	testenv.Need(t, "curl")
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "page of", r.Host) }))
+	defer upstream.Close()
+	w := newWorld(t, "fetch.sh", `for n in 1 2; do curl -s --proxy "${HTTP_PROXY:?}" http://203.0.113.$n/; done`)
+	w.env = append(w.env, "HTTP_PROXY="+upstream.URL)
+	w.tools(`{"permissions": {"allow": ["Bash(bash fetch.sh)", "Network(203.0.113.1)"]}}`)
+	w.script(bash("bash fetch.sh")).run(3, "-p", "go")
+	contains(t, w.results(1)[0].Text, "page of 203.0.113.1")
+	lacks(t, w.results(1)[0].Text, "page of 203.0.113.2")
+	contains(t, w.run(0, "audit", "show").stdout, "unapproved Network 203.0.113.2:80", "reached 203.0.113.1:80", "sandbox refused host 203.0.113.2")
+	contains(t, w.run(0, "audit", "suggest").stdout, `"Network(203.0.113.2)"`)
+	contains(t, w.run(1, "audit", "replay", "--deny", "Network(203.0.113.2)").stdout, "ask -> deny  Network 203.0.113.2:80")
 }
