@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -113,6 +114,11 @@ func (l *pathList) dependencies() []string {
 	return globs
 }
 
+// caches matches the part of belay's own folder in which commands keep their build caches.
+func (l *pathList) caches() []string {
+	return []string{rooted(cmp.Or(l.BelayHome, l.Home+"/.belay"), "projects/*/cache/**")}
+}
+
 func (l *pathList) secrets(e *Engine) {
 	secret := func(why string, except []string) pathRule {
 		return pathRule{class: "secret", rule: -1, reads: true, Pattern: sandbox.Pattern{Soft: true, Why: why, Except: except}}
@@ -128,13 +134,13 @@ func (l *pathList) secrets(e *Engine) {
 		l.everywhere(secret("secrets.also names "+pattern, l.allGlobs(e.stack.Secrets.ExceptFor(pattern))), pattern)
 	}
 
-	own := secret("it is in belay's own folder", nil)
+	own := secret("it is in belay's own folder", l.caches())
 	own.Soft = false
 	l.add(own, "~/.belay")
 	if l.BelayHome != "" && l.BelayHome != l.Home+"/.belay" {
 		l.add(own, rootPattern(l.BelayHome))
 	}
-	own.namedOnly = true
+	own.namedOnly, own.Except = true, nil
 	l.add(own, strings.Fields(systemSecrets)...)
 }
 
@@ -143,6 +149,7 @@ func (l *pathList) protected() {
 	anywhere := rule
 	anywhere.namedOnly = true
 	l.add(rule, strings.Fields(startupFiles)...)
+	anywhere.Except = l.caches()
 	for name := range strings.FieldsSeq(belayConfig) {
 		l.add(rule, "/"+name)
 		l.add(anywhere, "//**/"+name)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,12 +33,26 @@ type said struct {
 }
 
 // compileCustom returns nil if there are no modules.
-func compileCustom(written []layers.Module) (*program, error) {
+func (e *Engine) compileCustom() (*program, error) {
+	written := e.stack.Rego
 	if len(written) == 0 {
 		return nil, nil
 	}
+	ctx, stop := context.WithTimeoutCause(context.Background(), max(e.options.Timeout, defaultTimeout), errTooLong)
+	defer stop()
+	p, err := contain(ctx, func(context.Context) (*program, error) { return compileModules(written) })
+	if errors.Is(err, errTooLong) || errors.Is(err, errTooLarge) {
+		return nil, fmt.Errorf("custom Rego can't be compiled: %w; simplify or remove the modules, of which the last is %s", err, written[len(written)-1].File)
+	}
+	return p, unscoped(err)
+}
+
+func compileModules(written []layers.Module) (*program, error) {
 	modules, err := scopeModules(written)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkFields(slices.Collect(maps.Values(modules))); err != nil {
 		return nil, err
 	}
 	compiler, err := NewCompiler()
@@ -45,10 +60,13 @@ func compileCustom(written []layers.Module) (*program, error) {
 		return nil, err
 	}
 	p, err := compile(compiler, modules, "data.custom.said")
-	if err == nil {
-		err = checkReferences(compiler)
+	if err != nil {
+		return nil, err
 	}
-	return p, unscoped(err)
+	if slices.ContainsFunc(written, func(m layers.Module) bool { return m.RestrictOnly }) {
+		p.guard = sizeGuard{}
+	}
+	return p, checkReferences(compiler)
 }
 
 // NewCompiler returns a compiler for custom Rego: it offers only the allowed builtins, and checks the

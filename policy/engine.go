@@ -92,7 +92,7 @@ func New(options Options) (*Engine, error) {
 	e.system = sync.OnceValue(func() []string { return realPaths(options.SystemPaths) })
 	e.temps = sync.OnceValue(func() []string { return realPaths([]string{os.TempDir(), "/tmp"}) })
 	e.outerGit = sync.OnceValue(func() string { return filepath.FromSlash(resolver{}.real(e.repo.OuterDir())) })
-	e.custom = sync.OnceValues(func() (*program, error) { return compileCustom(e.stack.Rego) })
+	e.custom = sync.OnceValues(e.compileCustom)
 	e.use(e.written, grants)
 	return e, nil
 }
@@ -181,6 +181,11 @@ func ParseInput(input json.RawMessage) (Input, error) {
 	}
 	if in.Version != InputVersion {
 		return Input{}, fmt.Errorf("the recorded input has version %d, and this belay reads version %d", in.Version, InputVersion)
+	}
+	stray := func(command int) bool { return command < -1 || command >= len(in.Commands) }
+	if in.Workspace == "" || slices.ContainsFunc(in.Paths, func(p Path) bool { return stray(p.Command) }) ||
+		slices.ContainsFunc(in.Hosts, func(h Host) bool { return stray(h.Command) }) {
+		return Input{}, errors.New("the recorded input is damaged")
 	}
 	return in, nil
 }

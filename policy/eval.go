@@ -28,6 +28,8 @@ const (
 type program struct {
 	compiler *ast.Compiler
 	query    ast.Body
+	// guard is set if a module is untrusted.
+	guard topdown.QueryTracer
 }
 
 // core is belay's own Rego, which is the same for every engine. Its types are checked by the tests.
@@ -49,7 +51,7 @@ func compile(compiler *ast.Compiler, modules map[string]*ast.Module, document st
 		return nil, compiler.Errors
 	}
 	query := ast.NewBody(ast.Equality.Expr(ast.NewTerm(ast.MustParseRef(document)), ast.VarTerm("answer")))
-	return &program{compiler, query}, nil
+	return &program{compiler: compiler, query: query}, nil
 }
 
 // eval answers the program's question. A builtin's error is an error, the rule index that would
@@ -62,8 +64,12 @@ func (p *program) eval(ctx context.Context, store storage.Store, input *ast.Term
 	defer store.Abort(ctx, txn)
 	cancel := topdown.NewCancel()
 	defer context.AfterFunc(ctx, cancel.Cancel)()
-	results, err := topdown.NewQuery(p.query).WithCompiler(p.compiler).WithStore(store).WithTransaction(txn).
-		WithInput(input).WithCancel(cancel).WithStrictBuiltinErrors(true).WithIndexing(false).Run(ctx)
+	query := topdown.NewQuery(p.query).WithCompiler(p.compiler).WithStore(store).WithTransaction(txn).
+		WithInput(input).WithCancel(cancel).WithStrictBuiltinErrors(true).WithIndexing(false)
+	if p.guard != nil {
+		query = query.WithQueryTracer(p.guard)
+	}
+	results, err := query.Run(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -172,7 +178,7 @@ func (e *Engine) evaluate(ctx context.Context, in *Input, loaded *loadedTable, l
 
 	var sayings []said
 	if custom != nil {
-		heard, err := evalApart(ctx, custom, input)
+		heard, err := contain(ctx, func(ctx context.Context) (*ast.Term, error) { return custom.eval(ctx, inmem.New(), input) })
 		if err == nil {
 			err = fromTerm(heard, reflect.ValueOf(&sayings).Elem())
 		}
@@ -188,27 +194,6 @@ func (e *Engine) evaluate(ctx context.Context, in *Input, loaded *loadedTable, l
 	var result answer
 	err = fromTerm(verdict, reflect.ValueOf(&result).Elem())
 	return result, sayings, err
-}
-
-var errTooLong = errors.New("it ran too long")
-
-// evalApart stops waiting when the context ends, since some builtins don't notice that for seconds.
-func evalApart(ctx context.Context, p *program, input *ast.Term) (*ast.Term, error) {
-	var (
-		value *ast.Term
-		err   error
-		done  = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		value, err = p.eval(ctx, inmem.New(), input)
-	}()
-	select {
-	case <-done:
-		return value, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }
 
 // ErrorRule names the denial of a call on which the policy failed.

@@ -27,6 +27,11 @@ type explainer struct {
 func explain(in *Input, result answer, rules []Match, custom []said) Verdict {
 	x := explainer{in, rules, custom}
 	all := result.Findings
+	for i := range all {
+		if need := &all[i].Need; need.Path >= 0 {
+			need.Command, need.Subject = in.Paths[need.Path].Command, cmp.Or(need.Subject, in.Paths[need.Path].Real)
+		}
+	}
 	slices.SortStableFunc(all, func(a, b found) int {
 		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(min(b.Need.Rule, 0), min(a.Need.Rule, 0)),
 			cmp.Compare(a.Need.Command, b.Need.Command), cmp.Compare(vagueness(a), vagueness(b)), cmp.Compare(a.Need.Rule, b.Need.Rule))
@@ -224,7 +229,7 @@ func phrase(class string) string {
 	case "unknown_delete":
 		return "deletes a tree that is not known until it runs. Name the folder"
 	case "unsearched":
-		return ", which holds too much to check for protected paths"
+		return ", which is too large to check for protected paths"
 	case "new_secret":
 		return ", a new secret, which can't be read or changed afterwards"
 	case "tracked_protected":

@@ -41,9 +41,10 @@ func (f *facts) add(named shellparse.Path, command int) {
 	p := f.path(f.engine.respell(normalize(named.Name)), normalize(target.path), command)
 	p.Access, p.Recursive, p.Redirect = named.Access, named.Recursive, named.Redirect
 	p.Exists, p.Dir = target.info != nil, target.info != nil && target.info.IsDir()
-	removed := p.Access == shellparse.Delete && p.Dir
-	if removed && p.Zone != "system" && !within(f.Workspace, p.Real) && !within(f.Home, p.Real) {
-		p.Unsearched = !f.search(p)
+	if p.Access == shellparse.Delete && p.Dir {
+		// Some folders would take seconds to go through, and all for a call that is denied anyway.
+		vast := p.Zone == "system" || strings.Count(p.Real, "/") < 2 || within(f.Workspace, p.Real) || within(f.Home, p.Real)
+		p.Unsearched = vast || !f.search(p)
 	}
 	f.Paths = append(f.Paths, p)
 }

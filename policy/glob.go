@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // maxGlobs bounds the globs that the braces and stars of one path pattern stand for.
@@ -25,12 +27,25 @@ func checkPathPattern(pattern string) error {
 		return errors.New(`~ stands only for your own HOME; start at the root with //, or write \~ for a name that starts with one`)
 	case pattern[0] == '$' && strings.Contains(pattern, "/") && !strings.HasPrefix(pattern, "$HOME/"):
 		return errors.New(`variables are not expanded; start with ~/ for HOME or // for the root, or write \$ for a dollar sign`)
-	case len(alternatives(pattern)) == 0:
-		return errors.New("it ends in a backslash; separate folders with /")
+	case pattern[0] == '"' || pattern[0] == '\'':
+		return errors.New("write the path without quotes; spaces need none")
+	case backslashed(pattern) || len(alternatives(pattern)) == 0:
+		return errors.New("a backslash only quotes the next sign; separate folders with /")
 	case len(alternatives(pattern)) > maxGlobs:
 		return fmt.Errorf("it has more than %d alternatives; split it into several rules", maxGlobs)
 	}
 	return nil
+}
+
+// backslashed reports whether a backslash stands before a letter, a digit, a dot or **, where it
+// can only be meant to separate folders.
+func backslashed(pattern string) bool {
+	for _, after := range strings.Split(strings.ReplaceAll(pattern, `\\`, "/"), `\`)[1:] {
+		if next, _ := utf8.DecodeRuneInString(after); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '.' || strings.HasPrefix(after, "**") {
+			return true
+		}
+	}
+	return false
 }
 
 // anchor splits a path pattern into the folder that it starts at, and the rest.

@@ -59,10 +59,12 @@ type Command struct {
 	Text   string   `json:"text"`
 	Words  []string `json:"words"`
 	Prefix []string `json:"prefix"`
+	Exact  []string `json:"exact"`
 	Form
 	Also      []Form              `json:"also"`
 	Effects   []shellparse.Effect `json:"effects"`
 	Variables []string            `json:"variables"`
+	ReadsCode bool                `json:"reads_code"`
 	// Executable is where the program lies. It is looked up only where a grant may depend on it.
 	Executable string `json:"executable"`
 	// RunsHooks is set when an unsandboxed git command might run a hook.
@@ -86,6 +88,8 @@ type Path struct {
 	Access    shellparse.Access `json:"access"`
 	Recursive bool              `json:"recursive"`
 	Redirect  bool              `json:"redirect"`
+	// Program is set for the command's own program.
+	Program bool `json:"program"`
 	// Command is an index into the commands, or -1.
 	Command int `json:"command"`
 	// Via is empty if the call names the path, "folder" if it removes a folder that holds it, and
@@ -224,6 +228,7 @@ func (f *facts) line(text string) {
 func (f *facts) command(i int, c shellparse.Command) {
 	command := Command{
 		Span: Span{c.Start, c.End}, Text: clipTo(c.Text, maxCommandText), Words: orEmpty(c.Words), Prefix: orEmpty(c.Prefix),
+		Exact: orEmpty(c.Exact), ReadsCode: c.ReadsCode,
 		Form: newForm(c.Form), Also: []Form{}, Effects: orEmpty(c.Effects), Variables: orEmpty(c.Variables),
 	}
 	for _, form := range c.Also {
@@ -236,6 +241,7 @@ func (f *facts) command(i int, c shellparse.Command) {
 	f.Commands = append(f.Commands, command)
 	for _, path := range c.Paths {
 		f.add(path, i)
+		f.Paths[len(f.Paths)-1].Program = path.Access == shellparse.Mention && path.Name == c.Executable
 	}
 	if c.ChangesTracked {
 		f.replacedByGit(i, c)

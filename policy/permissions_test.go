@@ -34,7 +34,7 @@ func TestModeTable(t *testing.T) {
 		},
 		"ask ask allow ask allow": {"cat /etc/hosts", "head -c 1 /dev/zero", "cat " + scratch, "@Read /etc/hosts"},
 		"ask ask ask ask allow": {
-			"cat ~/outside/notes.txt", "ls ~/.ssh", "ls /tmp", "cat " + f.home + "/../other", "@Read ~/.bashrc", "@Read link-out/../outside/notes.txt",
+			"cat ~/outside/notes.txt", "ls ~/.ssh", "cat ~/.belay/projects/a/cache/go/x.go", "ls /tmp", "cat " + f.home + "/../other", "@Read ~/.bashrc", "@Read link-out/../outside/notes.txt",
 			`@Glob {"pattern":"../*"}`, `@Glob {"pattern":"~/outside/**"}`, "@WebFetch https://example.com", "@WebSearch news",
 		},
 		"ask allow allow deny allow": {
@@ -106,6 +106,9 @@ func TestRules(t *testing.T) {
 			"ask make > out", "ask make -C ~/outside", "ask make < ~/outside/notes.txt", "ask LD_PRELOAD=x make", "ask echo ${x@P}; make",
 		}},
 		{policy.Default, []string{`allow Bash(tool \*)`}, []string{"allow tool '*'", "ask tool a", `ask other "it's" '*.x' '' '$a'`, "ask touch 'odd name/*.txt' app/[i]d]"}},
+		{policy.Default, []string{"allow Bash(~/outside/notes.txt:*)", "allow Bash(node:*)", "allow Bash(node -r a b.js)", "allow Network(localhost:3000)"}, []string{
+			"allow ~/outside/notes.txt a", "ask ~/outside/notes.txt ~/.bashrc", "allow node -r a b.js", "ask node -r c b.js", "allow curl localhost:3000", "ask curl localhost:3001",
+		}},
 		{policy.Default, []string{"allow Bash"}, []string{"allow PATH=x make", "allow echo ${x@P}", "ask make > out", "ask $X", "ask @Unsandboxed make"}},
 		{policy.Default, []string{"allow Bash(*)"}, []string{"allow make", "ask echo ${x@P}"}},
 		{policy.Default, []string{"allow *"}, []string{"allow make > out", "allow @mcp__a__b {}", "allow @Write ../x", "ask @Unsandboxed make", "deny cat .env"}},
@@ -124,6 +127,7 @@ func TestRules(t *testing.T) {
 		{policy.Bypass, []string{"deny Bash(*production*)"}, []string{"deny X=1 kubectl --context production get pods", "deny ./production.sh", "deny git -C production log", "allow ls"}},
 		{policy.Bypass, []string{"deny Bash(kubectl --context prod:*)"}, []string{"deny X=1 kubectl --context prod get a", "deny kubectl get a --context=prod", "allow kubectl --context dev get a"}},
 		{policy.Bypass, []string{"deny Bash(git -C prod* push)"}, []string{"deny git -C prod-eu push", "allow git -C dev push"}},
+		{policy.Bypass, []string{"deny Bash(ls ~/outside:*)", "deny Bash(du $HOME)"}, []string{`deny ls -l "$HOME/outside"`, "deny du ~", "allow ls ~/code"}},
 		{policy.Bypass, []string{"deny Bash(git -c:*)"}, []string{"deny git -c a=b log", "allow git log"}},
 		{policy.Bypass, []string{"deny Bash(NODE_ENV=production npm start:*)"}, []string{"deny NODE_ENV=production npm start", "allow npm test"}},
 		{policy.Bypass, []string{"deny Bash(curl -X POST:*)"}, []string{"deny curl example.com --request=POST", "allow curl -X GET example.com"}},

@@ -103,10 +103,18 @@ func (r *Rule) parse(text string) error {
 		return nil
 	case !closed:
 		return fmt.Errorf("it must end with the closing parenthesis, as in %q", r.Tool+"("+strings.Split(rest, ")")[0]+")")
+	case slices.ContainsFunc(ruleTools(), func(tool string) bool { return joinsAnother(r.Pattern, tool) }):
+		return errors.New("it holds several rules; give each a rule of its own")
 	case r.Pattern == "":
 		return fmt.Errorf("the parentheses are empty; write %q to match every call", r.Tool)
 	}
 	return r.parsePattern()
+}
+
+// joinsAnother reports whether a pattern goes on to another rule, as that of "Read(a), Read(b)" does.
+func joinsAnother(pattern, tool string) bool {
+	before, _, found := strings.Cut(pattern, tool+"(")
+	return found && strings.HasSuffix(strings.TrimRight(before, ", "), ")") && strings.Count(before, ")") > strings.Count(before, "(")
 }
 
 func (r *Rule) parsePattern() (err error) {
@@ -155,6 +163,9 @@ func parseCommand(pattern string) (commandPattern, error) {
 		return commandPattern{}, errors.New(`it names no command; write one such as "Bash(npm test:*)"`)
 	}
 	for i, word := range words {
+		if i == 0 && len(words) > 1 && strings.HasSuffix(word, ":*") {
+			return commandPattern{}, errors.New("write :* only at the end, and a plain * between words")
+		}
 		words[i] = strings.ReplaceAll(strings.ReplaceAll(word, "*", wildcard), literalStar, "*")
 	}
 	return commandPattern{words: words, prefix: prefix}, nil

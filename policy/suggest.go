@@ -40,7 +40,7 @@ func suggest(in *Input, result answer) []string {
 		}
 	}
 	for _, p := range paths {
-		if !covered[p.Command] || p.Redirect || p.Zone != "workspace" {
+		if !covered[p.Command] || p.Redirect || p.Zone != "workspace" && !p.Program {
 			rules = append(rules, in.pathRule(p, p.Name), in.pathRule(p, p.Real))
 		}
 	}
@@ -56,10 +56,10 @@ func suggest(in *Input, result answer) []string {
 }
 
 func toolRules(in *Input) []string {
-	switch in.Tool {
-	case "Network":
+	switch {
+	case in.Tool == "Network":
 		return hostRules(in.Hosts)
-	case "WebFetch":
+	case in.Tool == "WebFetch" && len(in.Hosts) > 0:
 		return []string{"WebFetch(domain:" + in.Hosts[0].Name + ")"}
 	}
 	return []string{in.Tool}
@@ -87,12 +87,15 @@ func hostRules(hosts []Host) []string {
 	return rules
 }
 
-// commandRule is a rule for a command's subcommand, or else for its exact words. It is malformed for
-// a command that no pattern matches.
+// commandRule is a rule for a command's subcommand, or else for its exact words. It is malformed where
+// no rule would do: the words of `python3 -` or `cat $FILE` say nothing of what they will do next time.
 func commandRule(tool string, c Command) string {
 	words, end := c.Prefix, ":*"
 	if len(words) == 0 || len(c.Words) == 0 || slices.Contains(c.Effects, shellparse.Destroys) {
-		words, end = c.Words, ""
+		words, end = slices.Concat(c.Words, c.Exact), ""
+	}
+	if c.ReadsCode || end == "" && (c.Open || slices.Contains(c.Effects, shellparse.UnknownArgs)) {
+		words, end = nil, ""
 	}
 	quoted := make([]string, len(words))
 	for i, word := range words {
@@ -123,7 +126,7 @@ func (p places) pathRule(path Path, name string) string {
 	switch {
 	case within(name, p.Workspace):
 		pattern = "./" + escapeGlob(strings.TrimPrefix(name[len(p.Workspace):], "/"))
-		if rest := pattern[2:]; strings.Contains(rest, "/") && !strings.ContainsAny(rest[:1], "~!$ ") {
+		if rest := pattern[2:]; strings.Contains(rest, "/") && !strings.ContainsAny(rest[:1], "~!$ '\"") {
 			pattern = rest
 		}
 	case p.Home != "/" && within(name, p.Home):

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -41,6 +42,8 @@ type toolEntry struct {
 type allowEntry struct {
 	toolEntry
 	Tool string `json:"tool"`
+	// Wild is set for a pattern with a star in it.
+	Wild bool `json:"wild"`
 }
 
 type formEntry struct {
@@ -152,7 +155,7 @@ func (e *Engine) buildTable(p places, set *ruleSet) *table {
 		}
 	}
 	links := resolver{}
-	for _, folder := range slices.Concat(set.base().Write, e.temps()) {
+	for _, folder := range slices.Concat(set.base().Write, []string{cmp.Or(p.BelayHome, p.Workspace)}) {
 		b.Writable = append(b.Writable, strings.TrimSuffix(links.real(folder), "/")+"/")
 	}
 	b.Allow, b.Restrict, b.Paths, b.Hosts = b.allow.build(), b.restrict.build(), b.paths.build(), b.hosts.build()
@@ -165,7 +168,7 @@ func ruleClass(r Rule) string { return string(r.Decision) + "_rule" }
 func (b *tableBuilder) addRule(entry toolEntry, r Rule) {
 	switch {
 	case r.Tool == "Bash" || r.Tool == "Unsandboxed":
-		b.addCommand(allowEntry{entry, r.Tool}, r)
+		b.addCommand(allowEntry{entry, r.Tool, r.command.prefix || slices.ContainsFunc(r.command.words, isWild)}, r)
 	case r.binds() != "":
 		if r.Decision == Allow {
 			b.addAllowedPaths(entry, r)

@@ -22,13 +22,38 @@ func (b *tableBuilder) addCommand(entry allowEntry, r Rule) {
 		b.addTool(entry.toolEntry, r.Tool, "")
 	case r.Pattern == "":
 		b.restrict.add(formEntry{entry, "args", []string{}, -1}, "", wordBreaks)
-	case r.Decision == Allow:
-		words := plainWords(r.command)
-		entry.Pattern = wordsExpr(words, r.command.prefix)
-		b.allow.add(entry, strings.Join(words, separator), wordBreaks)
 	default:
-		b.addForms(entry, r.command)
+		for _, pattern := range b.readings(r.command) {
+			if r.Decision == Allow {
+				b.addWords(entry, pattern)
+			} else {
+				b.addForms(entry, pattern)
+			}
+		}
 	}
+}
+
+// readings returns a pattern with HOME filled in, as a command has it unless it is quoted, and as written.
+func (b *tableBuilder) readings(pattern commandPattern) []commandPattern {
+	filled := commandPattern{slices.Clone(pattern.words), pattern.prefix}
+	for i, word := range filled.words {
+		if word == "~" || strings.HasPrefix(word, "~/") {
+			word = "$HOME" + word[1:]
+		}
+		if strings.Contains(word, "HOME") {
+			filled.words[i] = strings.NewReplacer("${HOME}", b.places.Home, "$HOME", b.places.Home).Replace(word)
+		}
+	}
+	if slices.Equal(filled.words, pattern.words) {
+		return []commandPattern{pattern}
+	}
+	return []commandPattern{filled, pattern}
+}
+
+func (b *tableBuilder) addWords(entry allowEntry, pattern commandPattern) {
+	words := plainWords(pattern)
+	entry.Pattern = wordsExpr(words, pattern.prefix)
+	b.allow.add(entry, strings.Join(words, separator), wordBreaks)
 }
 
 // plainWords drops the harmless wrappers and variables, as the classifier does from a command.
@@ -107,7 +132,7 @@ func tame(pattern commandPattern) commandPattern {
 
 func (b *tableBuilder) addLasting(lasting lastingGrant, grant sandbox.Grant) {
 	entry := lastingEntry{
-		Key: lasting.key, Pattern: wordsExpr(plainWords(lasting.pattern), lasting.pattern.prefix),
+		Key: lasting.key, Pattern: wordsExpr(plainWords(b.readings(lasting.pattern)[0]), lasting.pattern.prefix),
 		Variables: []string{}, Files: []string{},
 	}
 	for _, variable := range grant.Env {

@@ -28,7 +28,7 @@ func (f *facts) replacedByGit(command int, c shellparse.Command) {
 		}
 	}
 	changed := map[string]bool{}
-	for _, pair := range comparisons(c) {
+	for _, pair := range comparisons(repo, c) {
 		before, knownBefore := repo.Files(pair[0], names)
 		after, knownAfter := repo.Files(pair[1], names)
 		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after)) {
@@ -42,8 +42,7 @@ func (f *facts) replacedByGit(command int, c shellparse.Command) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
-		if changed[name] {
-			real := normalize(filepath.Join(repo.Root, name))
+		if real := normalize(filepath.Join(repo.Root, name)); changed[name] && f.reaches(c, real) {
 			p := f.path(real, real, command)
 			p.Access, p.Via, p.Exists = shellparse.Write, "git", f.links.resolve(real, false).info != nil
 			f.Paths = append(f.Paths, p)
@@ -51,8 +50,21 @@ func (f *facts) replacedByGit(command int, c shellparse.Command) {
 	}
 }
 
+// reaches reports whether a git command may change a file. One that names paths keeps to those.
+func (f *facts) reaches(c shellparse.Command, real string) bool {
+	limited := false
+	for _, p := range c.Paths {
+		if p.Access == shellparse.Write || p.Access == shellparse.Delete {
+			if limited = true; within(real, f.links.real(p.Name)) {
+				return true
+			}
+		}
+	}
+	return !limited
+}
+
 // comparisons lists the pairs of revisions whose difference a git command brings into the working tree.
-func comparisons(c shellparse.Command) [][2]string {
+func comparisons(repo gitinfo.Repo, c shellparse.Command) [][2]string {
 	revisions, single := c.Revisions, false
 	switch c.Operands[0] {
 	case "cherry-pick", "revert":
@@ -66,11 +78,13 @@ func comparisons(c shellparse.Command) [][2]string {
 	}
 	var pairs [][2]string
 	for _, revision := range revisions {
+		from := "HEAD"
 		if single {
-			pairs = append(pairs, [2]string{revision + "^", revision})
-		} else {
-			pairs = append(pairs, [2]string{"HEAD", revision})
+			from = revision + "^"
+		} else if c.Operands[0] == "merge" || c.Operands[0] == "pull" {
+			from = repo.ForkPoint("HEAD", revision)
 		}
+		pairs = append(pairs, [2]string{from, revision})
 	}
 	return pairs
 }

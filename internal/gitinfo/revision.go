@@ -30,6 +30,23 @@ func (r Repo) Files(revision string, names []string) (files map[string]ID, ok bo
 	return w.files, w.enter(trees[0], "")
 }
 
+// ForkPoint returns the newest commit that two revisions share along their first parents, if that
+// is recent, or else a.
+func (r Repo) ForkPoint(a, b string) string {
+	const recent = 200
+	o := r.objects()
+	heads, seen := [2]ID{r.commit(o, a), r.commit(o, b)}, map[ID]bool{}
+	for step := range 2 * recent {
+		head := &heads[step%2]
+		if *head != "" && seen[*head] {
+			return hex.EncodeToString([]byte(*head))
+		}
+		seen[*head] = true
+		*head = append(o.header(*head, "parent"), "")[0]
+	}
+	return a
+}
+
 // commit resolves a revision.
 func (r Repo) commit(o objects, revision string) ID {
 	end := strings.IndexAny(revision+"~", "~^")

@@ -1,16 +1,16 @@
 package belay
 
-needs contains {"class": effect, "rule": -1, "command": i, "path": -1, "subject": "", "covered": _effect_covered(i, effect)} if {
+needs contains {"class": effect, "command": i, "covered": _effect_covered(i, effect)} if {
 	some i, command in input.commands
 	some effect in command.effects
 }
 
-needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": hit.command, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": hit.command} if {
 	some hit in _allow_hits
 }
 
 # Deny and ask rules see each command without its spelling, and each of its wrappers.
-needs contains {"class": entry.class, "rule": entry.rule, "command": i, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": entry.class, "rule": entry.rule, "command": i} if {
 	index := data.table.restrict
 	some i, command in input.commands
 	some form in array.concat([command], command.also)
@@ -20,13 +20,14 @@ needs contains {"class": entry.class, "rule": entry.rule, "command": i, "path": 
 	regex.match(entry.pattern, concat("\u0000", array.concat(["", form.program], form[entry.over])))
 	entry.own_flags in {-1, form.own_flags}
 	every pattern in entry.flags {
-		regex.match(pattern, form.flags[_])
+		some flag in form.flags
+		regex.match(pattern, flag)
 	}
 	_applies(entry)
 }
 
 # An argument that is unknown until the line runs may turn out to be what such a rule names.
-needs contains {"class": "may_match", "rule": entry.rule, "command": i, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": "may_match", "rule": entry.rule, "command": i} if {
 	some i, command in input.commands
 	command.open
 	some entry in data.table.programs[command.program]
@@ -35,16 +36,16 @@ needs contains {"class": "may_match", "rule": entry.rule, "command": i, "path": 
 	_applies(entry)
 }
 
-needs contains {"class": "background", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": "background"} if {
 	input.background
 }
 
-needs contains {"class": "hidden", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": "hidden"} if {
 	input.hidden != ""
 	data.table.restricts_bash
 }
 
-needs contains {"class": "unsandboxed", "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _may_leave} if {
+needs contains {"class": "unsandboxed", "covered": _may_leave} if {
 	input.unsandboxed
 }
 
@@ -59,15 +60,17 @@ _effect_covered(i, effect) if {
 
 allowed_commands := {hit.command | some hit in _allow_hits}
 
-# Allow rules see a command as it was written, and only bare `Bash` covers one that has no words.
-# The empty first word is the key of the rules that have no whole word.
+# Allow rules see a command as it was written. No star covers an option that runs other code, or a
+# line that hides commands: such a command has no words. The empty first word is the key of the rules
+# that have no whole word.
 _allow_hits := [{"command": i, "entry": entry} |
 	index := data.table.allow
 	some i, command in input.commands
-	line := concat("\u0000", array.concat([""], command.words))
+	line := concat("\u0000", array.flatten(["", command.words, command.exact]))
 	some word in split(replace(line, ":", "\u0000"), "\u0000")
 	some entry in index[word]
 	regex.match(entry.pattern, line)
+	[entry.wild, command.words] != [true, []]
 	_applies(entry)
 ]
 

@@ -27,10 +27,9 @@ grant contains {"kind": "write", "to": path.real} if {
 }
 
 # Approval lifts what an ask rule, or the rule on secrets, would have the sandbox refuse.
-grant contains {"kind": kind, "to": need.subject} if {
+grant contains {"kind": kind, "to": input.paths[need.path].real} if {
 	some need in needs
 	kind := {"ask_rule": "open", "new_secret": "open", "tracked_protected": "unlock"}[need.class]
-	need.path >= 0
 }
 
 # A build that merely may need a host gets none: the proxy asks when it connects.
@@ -56,11 +55,11 @@ grant contains {"kind": "command", "to": lasting.key} if {
 	not _overheard(lasting, holders)
 }
 
-_workspace_access := "write" if {
-	_active_commands != set()
-} else := "write" if {
-	changed_paths[_].zone == "workspace"
-} else := "read"
+default _workspace_access := "read"
+
+_workspace_access := "write" if _active_commands != set()
+
+_workspace_access := "write" if changed_paths[_].zone == "workspace"
 
 # A folder above the workspace or above a store of secrets is only ever listed.
 _path_access(path) := "list" if {

@@ -1,8 +1,8 @@
 package belay
 
-needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": host.command, "path": -1, "subject": host.name, "covered": false} if {
-	some hit in host_hits
-	host := input.hosts[hit.host]
+needs contains {"class": entry.class, "rule": entry.rule, "command": host.command, "subject": host.name} if {
+	some {"host": i, "entry": entry} in host_hits
+	host := input.hosts[i]
 }
 
 host_hits := [{"host": i, "entry": entry} |

@@ -1,7 +1,7 @@
 package belay
 
 _path_classes := {
-	"workspace": {true: "edit"},
+	"workspace": {false: "", true: "edit"},
 	"scratch": {false: "read_system", true: "edit"},
 	"system": {false: "read_system", true: "write_outside"},
 	"outside": {false: "read_outside", true: "write_outside"},
@@ -10,19 +10,20 @@ _path_classes := {
 writes := {"list": false, "read": false, "mention": false, "write": true, "delete": true, "expose": true}
 
 # Where a path lies decides its class. Reading the workspace needs nothing.
-needs contains {"class": class, "rule": -1, "command": path.command, "path": i, "subject": path.real, "covered": _covered(i)} if {
+needs contains {"class": class, "path": i, "covered": _covered(i)} if {
 	some i, path in input.paths
-	class := _path_classes[path.zone][writes[path.access]]
+	class := object.get(_path_classes, [path.zone, object.get(writes, path.access, "")], "invalid")
+	class != ""
 	named(path)
 }
 
-needs contains {"class": class, "rule": rule, "command": path.command, "path": i, "subject": name, "covered": _covered(i)} if {
+needs contains {"class": class, "rule": rule, "path": i, "subject": name, "covered": _covered(i)} if {
 	some [i, name, found, rule] in path_hits
 	path := input.paths[i]
 	class := _hit_class(found, path)
 }
 
-needs contains {"class": class, "rule": -1, "command": path.command, "path": i, "subject": path.real, "covered": false} if {
+needs contains {"class": class, "path": i} if {
 	some i, path in changed_paths
 	class := _change_class(path)
 }
@@ -120,8 +121,8 @@ _as_folder(path) := concat("", [trim_right(folded, "/"), "/"]) if {
 
 _allowed_names := {[i, name] | some [i, name, "allow_rule", _] in path_hits}
 
-# A path rule must cover both names. A Bash rule covers what its command does in the workspace, but
-# no redirect.
+# A path rule must cover both names. A Bash rule covers its command's program and what the
+# command does in the workspace, but no redirect.
 _covered(i) if {
 	all_allowed
 } else if {
@@ -129,7 +130,7 @@ _covered(i) if {
 	[i, input.paths[i].real] in _allowed_names
 } else if {
 	path := input.paths[i]
-	path.zone == "workspace"
+	true in {path.zone == "workspace", path.program}
 	not path.redirect
 	path.command in allowed_commands
 } else := false

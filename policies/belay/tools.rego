@@ -14,11 +14,11 @@ _tool_class := "invalid" if {
 	startswith(input.tool, "mcp__")
 } else := object.get({"WebFetch": "web", "WebSearch": "web", "Network": "network"}, input.tool, "invalid")
 
-needs contains {"class": _tool_class, "rule": -1, "command": -1, "path": -1, "subject": "", "covered": _tool_covered} if {
+needs contains {"class": _tool_class, "covered": _tool_covered} if {
 	_tool_class != ""
 }
 
-needs contains {"class": entry.class, "rule": entry.rule, "command": -1, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": entry.class, "rule": entry.rule} if {
 	some entry in _tool_hits
 }
 

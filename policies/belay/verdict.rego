@@ -1,30 +1,35 @@
 # Judges one tool call. The input holds facts about the call, and data.table the rules, indexed by
 # a word that whatever they match must contain.
 #
-# Each file adds to `needs` what it finds: a class of action or a rule that matched, the command and
-# the subject concerned, and whether an allow rule covers it. The strictest finding is the verdict.
+# Each file adds to `needs` what it finds: a class of action and, where they apply, the rule that
+# matched, the command or path concerned, the name or host that matched, and whether an allow rule
+# covers it. The strictest finding is the verdict.
 package belay
 
 # METADATA
 # description: The decision, the findings behind it, and what the call may reach.
 # entrypoint: true
 verdict := {
-	"decision": ["deny", "deny", "ask", "ask", "allow", "allow"][rank],
-	"level": ["safe", "caution", "dangerous", "blocked"][level],
-	"findings": findings,
+	"decision": decision,
+	"level": level,
+	"findings": _findings,
 	"read_only": read_only,
 	"literal": literal_command,
 	"grant": grant,
 } if {
-	column := mode_column
-	findings := [{"rank": precedence[0], "level": max([precedence[1], row[6]]), "need": need} |
-		some need in needs
-		row := object.get(classes, need.class, _blocked)
-		precedence := _precedence[row[column]][need.covered]
-	]
-	rank := min(array.concat([5], [finding.rank | some finding in findings]))
-	level := max(array.concat([0], [finding.level | some finding in findings]))
+	is_number(mode_column)
+	rank := min(array.concat([5], [finding.rank | some finding in _findings]))
+	decision := ["deny", "deny", "ask", "ask", "allow", "allow"][rank]
+	worst := max(array.concat([0], [finding.level | some finding in _findings]))
+	level := ["safe", "caution", "dangerous", "blocked"][worst]
 }
+
+_findings := [{"rank": rank, "level": max([level, row[6]]), "need": need} |
+	some noted in needs
+	need := object.union({"rule": -1, "command": -1, "path": -1, "subject": "", "covered": false}, noted)
+	row := object.get(classes, need.class, _blocked)
+	[rank, level] := object.get(_precedence, [row[mode_column], need.covered], [0, 3])
+]
 
 # A class that has no row is blocked: deny rules, secrets, protected paths and the other built-in
 # denials, and whatever a later classifier may come to report.
@@ -41,7 +46,7 @@ _precedence := {
 }
 
 # What custom Rego said is handed in, since each layer's modules are evaluated apart.
-needs contains {"class": class, "rule": i, "command": -1, "path": -1, "subject": "", "covered": false} if {
+needs contains {"class": class, "rule": i} if {
 	some i, said in input.custom
 	class := concat("_", ["custom", said.decision])
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -142,29 +143,31 @@ func readTable(file string) ([]row, error) {
 	return rows, err
 }
 
-// asList puts rows that follow one another into a list, and keeps each on its line.
+// asList puts rows that follow one another into a list, and keeps each on its line. All that it needs
+// of the syntax is to pass over strings and comments.
 func asList(data []byte) []byte {
-	list, depth, rows := []byte("["), 0, 0
-	for line := range bytes.Lines(data) {
-		text := bytes.TrimSpace(line)
-		indent := len(line) - len(bytes.TrimLeft(line, " \t"))
-		switch {
-		case rows == 0 && bytes.HasPrefix(text, []byte("[")):
-			return data
-		case !bytes.HasPrefix(text, []byte("{")):
-		case rows == 0:
-			rows, depth = 1, indent
-		case indent <= depth || bytes.HasSuffix(text, []byte("}")):
-			if !bytes.HasSuffix(bytes.TrimSpace(list), []byte(",")) {
-				list = append(list, ',')
+	token := regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/|[{}\[\],]`)
+	depth, isList := 0, false
+	rows := token.ReplaceAllFunc(data, func(t []byte) []byte {
+		switch t[0] {
+		case '{', '[':
+			isList = isList || depth == 0 && t[0] == '['
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return []byte{t[0], ','}
+			}
+		case ',':
+			if depth == 0 {
+				return nil
 			}
 		}
-		list = append(list, line...)
+		return t
+	})
+	if isList {
+		return data
 	}
-	if !bytes.HasSuffix(list, []byte("\n")) {
-		list = append(list, '\n')
-	}
-	return append(list, ']')
+	return slices.Concat([]byte("["), rows, []byte("\n]"))
 }
 
 func (r row) title() string {
