@@ -92,7 +92,7 @@ func (a Access) writable(path string, isDir bool) *Refusal {
 
 func (a Access) readable(path string) bool {
 	b := a.box
-	return a.read.cover(path) || b.system().cover(path) || within(b.cache, path) || b.scratch.has(path)
+	return a.read.cover(path) || b.system().cover(path) && !within(b.workspace, path) || within(b.cache, path) || b.scratch.has(path)
 }
 
 // refuse explains why a path outside the grant stays closed.

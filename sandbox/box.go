@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,7 +45,8 @@ func New(opts Options) *Box {
 		}
 		return realPath(path)
 	}
-	b.workspace, b.home = resolve(opts.Boundary.Workspace), resolve(opts.Boundary.Home)
+	home, _ := os.UserHomeDir()
+	b.workspace, b.home = resolve(opts.Boundary.Workspace), resolve(cmp.Or(opts.Boundary.Home, home))
 	b.scratch, b.broken = newScratch(b.workspace, b.home)
 	b.cache = resolve(opts.CacheDir)
 	if b.cache == "" && b.broken == nil {
@@ -69,10 +71,8 @@ func New(opts Options) *Box {
 
 func (b *Box) systemRoots() roots {
 	set := roots{}
-	for _, path := range SystemPaths(b.home) {
-		if !within(b.workspace, path) {
-			set[path] = true
-		}
+	for _, path := range SystemPaths(b.home, b.workspace) {
+		set[path] = true
 	}
 	if self, err := os.Executable(); err == nil {
 		set[realPath(self)] = true // ssh starts it to reach the proxy.

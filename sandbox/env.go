@@ -82,7 +82,7 @@ func (b *Box) baseEnvironment() environment {
 	env.inherit(goSettings(b.home))
 	env.inherit(own)
 	env.set("TMPDIR="+b.scratch.tmp, "TMP="+b.scratch.tmp, "TEMP="+b.scratch.tmp)
-	if b.home != "" {
+	if b.opts.Boundary.Home != "" {
 		env["HOME"] = b.opts.Boundary.Home
 	}
 	return env
@@ -97,7 +97,7 @@ func (b *Box) confinedEnvironment() environment {
 	}
 	_ = os.MkdirAll(b.cache, 0o700) // If this fails, the tool that needs the folder says why.
 	env.set(copySettings(b.home, b.cache)...)
-	env.set("GOENV=off", "NODE_USE_ENV_PROXY=1", "npm_config_update_notifier=false")
+	env.set("GOENV=off", "npm_config_update_notifier=false")
 	if downloads := realPath(goModuleDownloads(b.home)); b.system().cover(downloads) {
 		if _, err := os.Stat(downloads); err == nil {
 			env["GOPROXY"] = "file://" + filepath.ToSlash(downloads) + "|" + cmp.Or(env["GOPROXY"], defaultGoProxy(env))

@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,7 +42,7 @@ func (g *gateway) admit(c Command, env environment) (*pass, error) {
 		go g.server.Serve(listener) //nolint:errcheck // It ends only when it is closed.
 	}
 	ticket := g.server.Open(func(ctx context.Context, host string, port int) proxy.Passage {
-		return proxy.Passage(passage(ctx, c, host, port))
+		return proxy.Passage(g.passage(ctx, c, host, port))
 	})
 	for _, name := range strings.Fields(proxyVariables) {
 		env[name] = ticket.URL(g.address.String())
@@ -53,27 +55,38 @@ func (g *gateway) admit(c Command, env environment) (*pass, error) {
 	return &pass{ticket, g.address.Port}, nil
 }
 
-// passage decides on a host. One that the grant names exactly may have a private address.
-func passage(ctx context.Context, c Command, host string, port int) Passage {
-	var granted Passage
-	for _, entry := range c.Grant.Hosts {
-		if name, only, err := net.SplitHostPort(entry); err == nil && only == strconv.Itoa(port) {
-			entry = name
-		}
-		suffix, wild := strings.CutPrefix(entry, "*.")
-		name, err := proxy.Canonical(suffix)
-		if err == nil && !wild && name == host {
-			return Passage{Allow: true, Private: true}
-		}
-		granted.Allow = granted.Allow || err == nil && wild && strings.HasSuffix(host, "."+name)
+// passage decides on a host. A grant opens only public addresses: whether a rule names a private one
+// is for Reach to say.
+func (g *gateway) passage(ctx context.Context, c Command, host string, port int) Passage {
+	granted := slices.ContainsFunc(c.Grant.Hosts, func(entry string) bool { return namesHost(entry, host, port) })
+	if c.Reach == nil {
+		return Passage{Allow: granted, Why: "no rule allows this host"}
 	}
-	switch {
-	case granted.Allow:
-		return granted
-	case c.Reach == nil:
-		return Passage{Why: "no rule allows this host"}
+	if granted && !g.isPrivate(ctx, host, port) {
+		return Passage{Allow: true}
 	}
 	return c.Reach(ctx, host, port)
+}
+
+// namesHost matches an entry of Grant.Hosts: a host or *.domain, with or without a port.
+func namesHost(entry, host string, port int) bool {
+	if name, only, err := net.SplitHostPort(entry); err == nil && only == strconv.Itoa(port) {
+		entry = name
+	}
+	domain, wild := strings.CutPrefix(entry, "*.")
+	name, err := proxy.Canonical(domain)
+	return err == nil && (!wild && name == host || wild && strings.HasSuffix(host, "."+name))
+}
+
+// isPrivate reports whether the proxy would refuse a host for its address. It connects to nothing.
+func (g *gateway) isPrivate(ctx context.Context, host string, port int) bool {
+	options := g.options
+	options.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }
+	guard := proxy.NewGuard(options, func(context.Context, string, int) proxy.Passage { return proxy.Passage{Allow: true} })
+	defer guard.Close()
+	_, err := guard.Dial(ctx, net.JoinHostPort(host, strconv.Itoa(port)))
+	refusal, ok := errors.AsType[*proxy.Refusal](err)
+	return ok && refusal.Private
 }
 
 // end closes the command's connections, reports the hosts that were refused and returns those reached.

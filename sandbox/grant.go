@@ -43,7 +43,8 @@ type Grant struct {
 	// Env holds NAME, to pass a variable through, or NAME=value.
 	Env     []string `json:"env,omitempty"`
 	Sockets []string `json:"sockets,omitempty"`
-	// Hosts are let through the proxy without asking. Ports are the machine's own, as plain TCP.
+	// Hosts are let through the proxy without asking, to public addresses.
+	// Ports are the machine's own, as plain TCP.
 	Hosts       []string `json:"hosts,omitempty"`
 	Ports       []int    `json:"ports,omitempty"`
 	Unsandboxed bool     `json:"unsandboxed,omitempty"`

@@ -100,6 +100,9 @@ func (c *call) openToRead(n name, path string, flags int) error {
 	}
 	// Programs open /tmp itself to work on their own files in it.
 	if refusal := check(t.path, t.isDir()); refusal != nil && !slices.Contains(box.scratch.shared, t.path) {
+		if c.plan.hasRuleAbove(t.path) {
+			return errContinue
+		}
 		return c.refuse(refusal)
 	}
 	if !isPlain(t) {
@@ -291,13 +294,8 @@ func (c *call) execute(n name) error {
 		return errContinue
 	}
 	defer t.close()
-	if t.kind() != unix.S_IFREG || t.stat.Mode&0o111 == 0 || t.dir < 0 || c.plan.covers(t.path) {
+	if t.kind() != unix.S_IFREG || t.stat.Mode&0o111 == 0 || t.dir < 0 || c.plan.hasRuleAbove(t.path) {
 		return errContinue
-	}
-	for path := t.path; path != "/"; path = filepath.Dir(path) {
-		if c.plan.hasRule(path) {
-			return errContinue
-		}
 	}
 	if refusal := c.access.CanRead(t.path, false); refusal != nil {
 		return c.refuse(refusal)

@@ -245,8 +245,8 @@ func (p *plan) allowEntries(dir string, l layout) {
 	})
 }
 
-// covers reports whether Landlock lets the command read a real path. It may miss a rule that was
-// moved there with its file.
+// covers reports whether Landlock lets the command read a real path. It is quick, but misses a rule that
+// was moved there with its file or that another mount shows there, which hasRuleAbove finds.
 func (p *plan) covers(path string) bool {
 	if p.whole.cover(path) {
 		return true
@@ -260,6 +260,10 @@ func (p *plan) covers(path string) bool {
 		end = len(dir) + 1 + i
 	}
 	return p.hasRule(path[:end])
+}
+
+func (p *plan) hasRuleAbove(path string) bool {
+	return p.hasRule(path) || path != "/" && p.hasRuleAbove(filepath.Dir(path))
 }
 
 func (p *plan) hasRule(path string) bool {

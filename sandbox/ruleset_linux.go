@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"unsafe"
 
@@ -58,6 +59,9 @@ func newRuleset(abi int, scopeSignals bool) (*ruleset, error) {
 // allow adds a rule, and reports whether it could. A path without a rule stays closed.
 func (r *ruleset) allow(dir int, path string, rights uint64) bool {
 	fd, err := pin(dir, path, 0)
+	if errors.Is(err, unix.ENOSYS) { // Inside another sandbox, which is belay's own perhaps.
+		fd, err = unix.Openat(dir, path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	}
 	if err != nil {
 		return false
 	}

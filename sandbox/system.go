@@ -27,34 +27,58 @@ const toolchainVariables = `GOROOT RUSTUP_HOME PYENV_ROOT NVM_DIR VOLTA_HOME ASD
 	CURL_CA_BUNDLE GIT_SSL_CAINFO CARGO_HTTP_CAINFO PIP_CERT GIT_CONFIG_GLOBAL`
 
 // SystemPaths lists the system files and toolchains that every command may read, as real paths.
-func SystemPaths(home string) []string {
-	var paths []string
-	if runtime.GOOS != "windows" {
-		paths = strings.Fields(systemFolders)
+// Nothing in the workspace counts, since a command could make it a link to anywhere.
+func SystemPaths(home, workspace string) []string {
+	if home == "" {
+		home, _ = os.UserHomeDir()
 	}
-	for _, name := range strings.Fields(homeToolchains) {
+	realHome, set := realPath(home), roots{}
+	if runtime.GOOS != "windows" {
+		for path := range strings.FieldsSeq(systemFolders) {
+			if real, err := filepath.EvalSymlinks(path); err == nil {
+				set.addAround(real, realHome)
+			}
+		}
+	}
+	private := []string{realHome, realPath(os.TempDir())}
+	for _, path := range toolchains(home) {
+		if _, err := os.Lstat(path); err != nil || !filepath.IsAbs(path) || within(workspace, filepath.Clean(path)) {
+			continue
+		}
+		real, err := filepath.EvalSymlinks(path)
+		if err == nil && !within(workspace, real) && !slices.ContainsFunc(private, func(dir string) bool { return within(real, dir) }) {
+			set[real] = true
+		}
+	}
+	return set.outermost()
+}
+
+func toolchains(home string) []string {
+	paths := append(gitIncludes(home), goModuleDownloads(home))
+	for name := range strings.FieldsSeq(homeToolchains) {
 		paths = append(paths, filepath.Join(home, name))
 	}
-	for _, name := range strings.Fields(toolchainVariables) {
+	for name := range strings.FieldsSeq(toolchainVariables) {
 		paths = append(paths, os.Getenv(name))
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		paths = append(paths, dir, installation(dir, home))
 	}
-	paths = append(paths, goModuleDownloads(home))
-	paths = append(paths, gitIncludes(home)...)
+	return paths
+}
 
-	home = realPath(home)
-	set := roots{}
-	for _, path := range paths {
-		if _, err := os.Lstat(path); err != nil || !filepath.IsAbs(path) {
-			continue
-		}
-		if real, err := filepath.EvalSymlinks(path); err == nil && !within(real, home) && real != realPath(os.TempDir()) {
-			set[real] = true
-		}
+// addAround adds all of path but for a folder that may lie in it, as a HOME in /usr or /opt does.
+func (r roots) addAround(path, except string) {
+	if !within(path, except) {
+		r[path] = true
+	} else if path != except {
+		_ = readFolder(path, func(name string, kind fs.FileMode) bool {
+			if kind&fs.ModeSymlink == 0 {
+				r.addAround(filepath.Join(path, name), except)
+			}
+			return true
+		})
 	}
-	return set.outermost()
 }
 
 // outermost lists the roots that lie in no other, in order.

@@ -138,7 +138,7 @@ func (p *Project) load(o Options) (err error) {
 		Confined:    func() bool { return p.Box().Level().Confined },
 		IsScratch:   func(path string) bool { return p.Box().IsScratch(path) },
 		TempDir:     func() string { return p.Box().Scratch() },
-		SystemPaths: append(sandbox.SystemPaths(p.Home), cacheDir),
+		SystemPaths: append(sandbox.SystemPaths(p.Home, p.Workspace), cacheDir),
 	})
 	if err != nil {
 		return err

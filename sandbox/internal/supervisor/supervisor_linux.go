@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 )
@@ -28,8 +29,7 @@ type supervisor struct {
 // serve obeys belay until belay is gone, and then ends what is running.
 func serve() {
 	s := &supervisor{conn: Conn{FD: 3}}
-	syscall.CloseOnExec(s.conn.FD)
-	if prctl(prSetChildSubreaper, 1) != nil || prctl(syscall.PR_SET_DUMPABLE, 0) != nil {
+	if closeAllOnExec() != nil || prctl(prSetChildSubreaper, 1) != nil || prctl(syscall.PR_SET_DUMPABLE, 0) != nil {
 		syscall.Exit(1)
 	}
 	capForks()
@@ -54,6 +54,17 @@ func serve() {
 			s.kill()
 		}
 	}
+}
+
+// closeAllOnExec keeps from commands the connection, and whatever belay's own parent left open.
+func closeAllOnExec() error {
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 // start launches a command from a thread that ends afterwards, taking its restrictions with it.
