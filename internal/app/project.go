@@ -143,7 +143,10 @@ func (p *Project) load(o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	p.boxOptions = sandbox.Options{CacheDir: cacheDir, Disabled: o.NoSandbox, Required: p.Stack.Sandbox.Required}
+	p.boxOptions = sandbox.Options{
+		CacheDir: cacheDir, Disabled: o.NoSandbox, Required: p.Stack.Sandbox.Required,
+		LandlockOnly: p.Stack.Sandbox.LandlockOnly,
+	}
 	// Only custom Rego can fail to compile. Without any, compiling waits until it costs no time.
 	if len(p.Stack.Rego) > 0 {
 		if err := p.Policy.Prepare(); err != nil {
