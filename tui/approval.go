@@ -31,6 +31,7 @@ func (u *ui) follow(a *console.Approval) {
 	}
 	if u.box = (box{of: a}); a != nil {
 		u.transcript.Asking(a.CallID, true)
+		u.ring()
 	}
 }
 

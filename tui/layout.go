@@ -58,8 +58,8 @@ func (u *ui) Draw() time.Duration {
 		if len(menu) == 0 {
 			lower.add(u.pinned(width, (room-6)/3)...)
 		}
-		lower.join(u.composer(colour, width, max(min(height/3, room-len(menu)-3), 1)))
-		if lower.add(menu...); u.Busy() {
+		lower.join(u.composer(colour, menu, width, max(min(height/3, room-len(menu)-3), 1)))
+		if u.Busy() {
 			again = spinTime
 		}
 	}
@@ -107,12 +107,12 @@ func field(e *editor.Editor, lead styled.Line, hint string, width, height int) (
 	return p, view
 }
 
-func (u *ui) composer(colour styled.Style, width, height int) pane {
+func (u *ui) composer(colour styled.Style, menu []styled.Line, width, height int) pane {
 	hint := "Ask, or describe a change"
 	var activity, escape, vim styled.Line
 	if u.Busy() {
 		frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-		elapsed := time.Since(u.Since)
+		elapsed := max(time.Since(u.Since), 0)
 		activity = styled.Of(colour, string(frames[int(elapsed/spinTime)%len(frames)])+" "+u.Activity)
 		if elapsed >= time.Second {
 			activity = activity.Add(styled.Dim, " "+elapsed.Truncate(time.Second).String())
@@ -132,6 +132,7 @@ func (u *ui) composer(colour styled.Style, width, height int) pane {
 	var p pane
 	p.add(rule(colour, activity, escape, width))
 	p.join(text)
+	p.add(menu...)
 	p.add(rule(colour, vim, more("↓", view.Below), width))
 	return p
 }

@@ -64,3 +64,11 @@ func theme(s styled.Style, mono bool) tcell.Style {
 	}
 	return style
 }
+
+// asciiStandIns keeps the marks readable in the C locale, where tcell sends nothing but ASCII.
+func asciiStandIns(screen tcell.Screen) {
+	const marks, ascii = "›▸↪●•○✓✗·…⋮−┃┆╭╮╰╯⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", `>>>**o+x-~:-|:++++-\|/-\|/-\`
+	for i, mark := range []rune(marks) {
+		screen.RegisterRuneFallback(mark, ascii[i:i+1])
+	}
+}

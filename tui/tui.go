@@ -26,6 +26,7 @@ type ui struct {
 	transcript transcript.Transcript
 	todos      []call.Todo
 	box        box
+	away       bool
 	// painted is what the screen holds, and cursor its shape.
 	painted []styled.Line
 	cursor  tcell.CursorStyle
@@ -53,7 +54,9 @@ func newUI(ctx context.Context, screen tcell.Screen, backend console.Backend, o 
 
 func (u *ui) run() error {
 	defer u.screen.Fini()
+	asciiStandIns(u.screen)
 	u.screen.EnablePaste()
+	u.screen.EnableFocus()
 	u.screen.EnableMouse(tcell.MouseButtonEvents)
 	u.Listen(u.screen.PollEvent, u.handle)
 	return u.Driver.Run()
@@ -74,6 +77,8 @@ func (u *ui) handle(ev tcell.Event) {
 	switch ev := ev.(type) {
 	case *tcell.EventResize:
 		u.painted = nil
+	case *tcell.EventFocus:
+		u.away = !ev.Focused
 	case *tcell.EventError:
 		u.Stop(fmt.Errorf("the terminal is gone: %w", ev))
 	case *tcell.EventMouse:
@@ -129,6 +134,8 @@ func (u *ui) Event(ev event.Event) {
 		if !slices.ContainsFunc(u.todos, unfinished) {
 			u.todos = nil
 		}
+	case event.Done:
+		u.ring()
 	case event.Reset:
 		u.todos = nil
 		u.greet()
@@ -147,6 +154,16 @@ func (u *ui) Fail(err error) { u.transcript.Fail(err) }
 
 // Sent returns to the end of the transcript, where the answer will be.
 func (u *ui) Sent(string) { u.transcript.Follow() }
+
+// Began puts a command above its output.
+func (u *ui) Began(command string) { u.transcript.Command(command) }
+
+// ring sounds the bell, if the user is in another window.
+func (u *ui) ring() {
+	if u.away {
+		_ = u.screen.Beep()
+	}
+}
 
 // Leave hands the terminal back.
 func (u *ui) Leave() error { return u.screen.Suspend() }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,7 @@ func interact(cmd *cobra.Command, f *flags, prompt string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := untilSignal(cmd.Context())
+	ctx, stop := untilSignal(cmd.Context(), syscall.SIGQUIT)
 	defer stop()
 	lines := f.cli || !f.tui && (os.Getenv("BELAY_ALT_SCREEN") == "0" || os.Getenv("TERM") == "dumb")
 	run := tui.Run

@@ -90,9 +90,11 @@ func (d *Driver) details(q event.Question) []styled.Para {
 		granted = styled.Bad | styled.Bold
 	}
 	add("Agent", styled.Plain, q.Agent)
-	add("Why", styled.Plain, q.Why)
+	// A verdict ends by naming the rules that have a line of their own here.
+	rules := strings.Join(q.Remember, ", ")
+	add("Why", styled.Plain, strings.TrimSuffix(q.Why, " Allowing "+rules+" would let it run unasked."))
 	add("Grants", granted, words.Grant(d.Home, d.Workspace, q.Grant))
-	add("Always", styled.Info, strings.Join(q.Remember, ", "))
+	add("Always", styled.Info, rules)
 	return paras
 }
 
@@ -126,6 +128,7 @@ func (d *Driver) pressApproval(a *Approval, key editor.Key, when time.Time) {
 		a.Message = nil
 	case key == "esc", key == "ctrl+c":
 		d.Interrupt()
+		a.answer(event.Answer{}) // a background command asks outside any turn
 	case a.Message != nil:
 		if !a.Message.Press(key) && key == "enter" {
 			a.answer(event.Answer{Message: a.Message.Text()})

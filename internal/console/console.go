@@ -50,6 +50,8 @@ type View interface {
 	Fail(error)
 	// Sent tells that the user has entered a line.
 	Sent(line string)
+	// Began tells that a command, which may have been queued, is starting.
+	Began(command string)
 	// Press handles the view's own keys, and gives the others to Driver.Press.
 	Press(key editor.Key, when time.Time)
 	// Draw brings the terminal up to date. It returns how soon it wants to again, or 0.
@@ -119,7 +121,7 @@ func (d *Driver) Run() error {
 	defer d.windUp()
 	signal.Notify(d.interrupts, os.Interrupt)
 	defer signal.Stop(d.interrupts)
-	d.start()
+	d.Start()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for drawn := (time.Time{}); ; {
@@ -145,20 +147,16 @@ func (d *Driver) Run() error {
 	}
 }
 
-func (d *Driver) start() {
+// Start connects to the backend and draws the first frame. Run calls it.
+func (d *Driver) Start() {
+	d.Backend.Attach(d.receive, d.ask)
+	notices := d.collect() // they belong after the conversation that is resumed
 	if d.Backend.Status().Session.Messages > 0 {
-		// Replay starts with a Reset, which must not take the notices from the start with it.
-		var notices []event.Event
-		d.Backend.Attach(func(ev event.Event) { notices = append(notices, ev) }, nil)
-		d.Backend.Attach(d.receive, d.ask)
 		d.Backend.Replay()
-		for _, ev := range notices {
-			d.receive(ev)
-		}
-	} else {
-		d.Backend.Attach(d.receive, d.ask)
 	}
-	d.Drain()
+	for _, f := range append(d.collect(), notices...) {
+		f()
+	}
 	d.view.Draw()
 	d.Editor.History = readHistory(d.StateDir)
 	d.Backend.Warm(d.ctx)
@@ -199,13 +197,17 @@ func (d *Driver) Post(f func()) {
 
 // Drain runs what has been posted.
 func (d *Driver) Drain() {
-	d.mu.Lock()
-	inbox := d.inbox
-	d.inbox, d.backlog = nil, 0
-	d.mu.Unlock()
-	for _, f := range inbox {
+	for _, f := range d.collect() {
 		f()
 	}
+}
+
+func (d *Driver) collect() []func() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	inbox := d.inbox
+	d.inbox, d.backlog = nil, 0
+	return inbox
 }
 
 // spawn starts a goroutine whose panic is raised on the loop, where the terminal gets restored.

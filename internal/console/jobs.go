@@ -20,12 +20,19 @@ func (d *Driver) Submit(line string) {
 	switch {
 	case strings.TrimSpace(line) == "":
 	case !slash.Waits(d.Backend.Commands(), line):
-		d.runBeside(line)
+		d.side[&line] = d.launch(d.work(line), func() { delete(d.side, &line) })
 	case d.turn != nil:
 		d.Queue = append(d.Queue, line)
 	default:
-		d.runTurn(func(ctx context.Context) error { return d.Backend.Do(ctx, front{d}, line) })
+		d.runTurn(d.work(line))
 	}
+}
+
+func (d *Driver) work(line string) func(context.Context) error {
+	if slash.IsBuiltin(line) {
+		d.view.Began(line)
+	}
+	return func(ctx context.Context) error { return d.Backend.Do(ctx, front{d}, line) }
 }
 
 // launch runs work in the background, and then done on the loop.
@@ -47,11 +54,6 @@ func (d *Driver) launch(work func(context.Context) error, done func()) context.C
 		})
 	})
 	return cancel
-}
-
-func (d *Driver) runBeside(line string) {
-	work := func(ctx context.Context) error { return d.Backend.Do(ctx, front{d}, line) }
-	d.side[&line] = d.launch(work, func() { delete(d.side, &line) })
 }
 
 func (d *Driver) runTurn(work func(context.Context) error) {
@@ -131,7 +133,7 @@ func (f front) ToggleVim() bool {
 	return on
 }
 
-func (f front) Outside(ctx context.Context, run func(context.Context) error) error {
+func (f front) Outside(ctx context.Context, run func() error) error {
 	return awaitError(ctx, f.d, func(deliver func(error)) { deliver(f.d.outside(run)) })
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,16 +14,18 @@ import (
 )
 
 // outside gives the plain terminal to run, and holds the loop until it returns.
-func (d *Driver) outside(run func(context.Context) error) error {
+func (d *Driver) outside(run func() error) error {
 	if err := d.view.Leave(); err != nil {
 		return err
 	}
-	// Ctrl+C is now a signal, and is meant for what runs.
-	ctx, stop := signal.NotifyContext(d.ctx, os.Interrupt)
+	// Ctrl+C is now a signal, and is not meant for belay. Nor may it abandon a read of the terminal,
+	// which would go on taking keys.
+	ignored := make(chan os.Signal, 1)
+	signal.Notify(ignored, os.Interrupt)
 	signal.Stop(d.interrupts)
-	err := run(ctx)
+	err := run()
 	signal.Notify(d.interrupts, os.Interrupt)
-	stop()
+	signal.Stop(ignored)
 	if err := d.view.Return(); err != nil {
 		d.Stop(err)
 	}
@@ -34,7 +35,7 @@ func (d *Driver) outside(run func(context.Context) error) error {
 	return err
 }
 
-func (d *Driver) editOutside(context.Context) error {
+func (d *Driver) editOutside() error {
 	name := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), defaultEditor)
 	program := []string{name}
 	if _, err := os.Stat(name); err != nil {

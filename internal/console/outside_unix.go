@@ -3,7 +3,6 @@
 package console
 
 import (
-	"context"
 	"os"
 	"os/signal"
 	"syscall"
@@ -13,7 +12,7 @@ import (
 const defaultEditor = "vi"
 
 // suspend stops the job, as Ctrl+Z does in a plain terminal, and returns when it is continued.
-func suspend(context.Context) error {
+func suspend() error {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
 	defer signal.Stop(continued)

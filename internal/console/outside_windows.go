@@ -1,10 +1,7 @@
 package console
 
-import (
-	"context"
-	"errors"
-)
+import "errors"
 
 const defaultEditor = "notepad"
 
-func suspend(context.Context) error { return errors.New("a program can't be suspended on Windows") }
+func suspend() error { return errors.New("a program can't be suspended on Windows") }

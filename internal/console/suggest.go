@@ -14,11 +14,10 @@ const maxTyped = 200
 // Suggestions are the commands or files that could complete the word at the cursor.
 type Suggestions struct {
 	List
-	// Listed is for a view that prints them once.
-	Listed bool
 	// word is what they are for, and starts at an offset into the composer.
-	word  string
-	start int
+	word     string
+	start    int
+	commands []slash.Command
 }
 
 // suggest brings Suggestions up to date. Once they are dismissed, they stay so until the word changes.
@@ -36,7 +35,8 @@ func (d *Driver) suggest() {
 	fresh := !strings.HasPrefix(d.Suggestions.word, "@")
 	d.Suggestions = Suggestions{word: word, start: start}
 	if name, ok := strings.CutPrefix(word, "/"); ok {
-		for _, c := range slash.Match(d.Backend.Commands(), name) {
+		d.Suggestions.commands = slash.Match(d.Backend.Commands(), name)
+		for _, c := range d.Suggestions.commands {
 			d.Suggestions.Rows = append(d.Suggestions.Rows, slash.Row{Key: c.Usage(), Value: c.About})
 		}
 	} else if strings.HasPrefix(word, "@") {
@@ -72,8 +72,10 @@ func (d *Driver) pressSuggestion(key editor.Key) bool {
 	chosen, run := s.Rows[s.Selected].Key, false
 	switch {
 	case s.word[0] == '/':
-		name, args, _ := strings.Cut(chosen, " ")
-		chosen, run = name+" ", key == "enter" && !strings.HasPrefix(args, "<")
+		// A command that a mistyped name merely happens to find, such as /undo for /files, isn't run.
+		c := s.commands[s.Selected]
+		meant := s.Selected > 0 || c.Named(s.word[1:])
+		chosen, run = "/"+c.Name+" ", key == "enter" && meant && !strings.HasPrefix(c.Args, "<")
 	case strings.ContainsAny(chosen, " \t\n"):
 		chosen = "@" + strconv.Quote(chosen) + " "
 	case strings.HasSuffix(chosen, "/") && key == "tab":

@@ -43,6 +43,8 @@ type repl struct {
 	streamed providers.Kind
 	// replaying is set while prompts come from a stored session, not from the keyboard.
 	replaying bool
+	// listed is set when the last key listed the completions.
+	listed bool
 	// question and menu are the last ones printed.
 	question *console.Approval
 	menu     *console.Picker
@@ -229,6 +231,9 @@ func (r *repl) Sent(line string) {
 	r.echo(line)
 }
 
+// Began prints nothing: the line is in the scrollback already.
+func (r *repl) Began(string) {}
+
 // Show prints a command's output.
 func (r *repl) Show(page slash.Page) {
 	for _, block := range console.Blocks(page) {
@@ -250,15 +255,16 @@ func (r *repl) Fail(err error) {
 // Press keeps menus, which can't be seen here, from taking keys: Tab lists the completions, and
 // again takes the first.
 func (r *repl) Press(key editor.Key, when time.Time) {
-	s := &r.Suggestions
+	s, again := &r.Suggestions, r.listed
+	r.listed = false
 	switch p := r.Picker(); {
 	case p != nil && key == "enter":
 		p.Answer(p.Filter.Text())
 		return
 	case key != "tab":
 		s.Rows = nil
-	case len(s.Rows) > 1 && !s.Listed:
-		s.Listed = true
+	case len(s.Rows) > 1 && !again:
+		r.listed = true
 		r.Show(slash.Page{Title: "Tab again takes the first of", Rows: s.Rows[:min(len(s.Rows), 12)]})
 		return
 	}

@@ -17,7 +17,12 @@ import (
 
 const bytesPerToken = 4
 
-func (j *job) compact() error { return j.Compact(j.ctx, j.args) }
+func (j *job) compact() error {
+	if err := j.Compact(j.ctx, j.args); err != nil {
+		return err
+	}
+	return j.say("Compacted to %s. /memory shows the summary.", contextUse(j.Status()))
+}
 
 func (j *job) memory() error {
 	summary, facts := j.Session().Memory()

@@ -1,7 +1,7 @@
 package slash
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -119,10 +119,13 @@ func (j *job) status() error {
 func (j *job) setup() error {
 	// Flags that name a provider would be taken for the answers.
 	flags := config.Flags{Settings: j.Flags.Settings, Tools: j.Flags.Tools, UI: j.Flags.UI}
-	err := j.front.Outside(j.ctx, func(ctx context.Context) error {
-		return setup.Run(ctx, setup.Options{Flags: flags, In: os.Stdin, Out: os.Stdout})
+	err := j.front.Outside(j.ctx, func() error {
+		fmt.Println("Ctrl+D leaves setup, and saves nothing.")
+		return setup.Run(j.ctx, setup.Options{Flags: flags, In: os.Stdin, Out: os.Stdout})
 	})
-	if err != nil {
+	if errors.Is(err, setup.ErrNoAnswer) {
+		return j.say("Nothing was saved.")
+	} else if err != nil {
 		return err
 	}
 	if err := j.Reconnect(); err != nil {

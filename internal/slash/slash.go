@@ -36,8 +36,8 @@ type Front interface {
 	Pick(ctx context.Context, menu Menu) (index int, chosen bool)
 	// Insert puts text into the composer.
 	Insert(text string)
-	// Outside gives the plain terminal to run. Ctrl+C ends its context.
-	Outside(ctx context.Context, run func(context.Context) error) error
+	// Outside gives the plain terminal to run.
+	Outside(ctx context.Context, run func() error) error
 	ToggleVim() (on bool)
 	ShowThinking(on bool)
 	// Turn waits until no turn is running, runs change, and returns its error.
@@ -118,6 +118,13 @@ func Waits(commands []Command, line string) bool {
 	return !isCommand || command.Waits
 }
 
+// IsBuiltin reports whether a line runs one of belay's own commands.
+func IsBuiltin(line string) bool {
+	name, _, isCommand := parse(line)
+	_, known := find(Builtins(), name)
+	return isCommand && known
+}
+
 // parse splits a command line. What starts with a path, such as /etc/hosts, is a prompt.
 func parse(line string) (name, args string, isCommand bool) {
 	if line = strings.TrimSpace(line); line == "?" {
@@ -148,18 +155,24 @@ func find(commands []Command, name string) (Command, bool) {
 // Match ranks the commands for what was typed after the slash: the exact name or alias, then the
 // start of a name, the start of an alias, a part of a name, and a part of the description.
 func Match(commands []Command, typed string) []Command {
-	typed = strings.ToLower(typed)
-	starts := func(name string) bool { return strings.HasPrefix(name, typed) }
-	rank := func(c Command) int {
-		name := strings.ToLower(c.Name)
-		return slices.Index([]bool{
-			name == typed || slices.Contains(c.Aliases, typed), starts(name), slices.ContainsFunc(c.Aliases, starts),
-			strings.Contains(name, typed), strings.Contains(strings.ToLower(c.About), typed),
-		}, true)
-	}
-	matches := slices.DeleteFunc(slices.Clone(commands), func(c Command) bool { return rank(c) < 0 })
-	slices.SortStableFunc(matches, func(a, b Command) int { return cmp.Compare(rank(a), rank(b)) })
+	matches := slices.DeleteFunc(slices.Clone(commands), func(c Command) bool { return c.rank(typed) < 0 })
+	slices.SortStableFunc(matches, func(a, b Command) int { return cmp.Compare(a.rank(typed), b.rank(typed)) })
 	return matches
+}
+
+func (c Command) rank(typed string) int {
+	name, typed := strings.ToLower(c.Name), strings.ToLower(typed)
+	starts := func(name string) bool { return strings.HasPrefix(name, typed) }
+	return slices.Index([]bool{
+		name == typed || slices.Contains(c.Aliases, typed), starts(name), slices.ContainsFunc(c.Aliases, starts),
+		strings.Contains(name, typed), strings.Contains(strings.ToLower(c.About), typed),
+	}, true)
+}
+
+// Named reports whether typed is the start of the command's name or of an alias.
+func (c Command) Named(typed string) bool {
+	rank := c.rank(typed)
+	return rank >= 0 && rank <= 2
 }
 
 // Usage is the command with its arguments.

@@ -57,9 +57,15 @@ func (d *Doc) Write(text string) { d.unread, d.stale = append(d.unread, text...)
 
 // Close ends the last line.
 func (d *Doc) Close() {
-	if len(d.unread) > 0 {
+	if n := len(d.unread); n > 0 && d.unread[n-1] != '\n' {
 		d.Write("\n")
 	}
+}
+
+// Sequel is an empty Doc that goes on from d, inside its block of code if d ends in one.
+func (d *Doc) Sequel() *Doc {
+	d.read()
+	return &Doc{state: state{fence: d.state.fence}}
 }
 
 // Len is the number of lines. Each wraps to one or more rows.

@@ -52,6 +52,7 @@ func NewCall(places Places, c event.Call) *Call {
 
 // End gives the call its result.
 func (c *Call) End(done event.CallDone) {
+	done.Result.Images = nil
 	c.done, c.verdict, c.live, c.body = &done, done.Verdict, nil, nil
 }
 
@@ -136,12 +137,14 @@ func (c *Call) layout() *body {
 	return c.body
 }
 
+// denial gives the rule a line of its own, and so takes it out of a reason that names it.
 func (c *Call) denial(reason string, v policy.Verdict) []styled.Para {
-	paras := Text(nil, styled.Bad, reason)
-	if len(v.Rules) > 0 {
-		paras = append(paras, Text(styled.Of(styled.Dim, "rule "), styled.Plain, words.Rule(c.places.Home, v.Rules[0]))...)
+	if len(v.Rules) == 0 {
+		return Text(nil, styled.Bad, reason)
 	}
-	return paras
+	reason = strings.Replace(reason, " by the rule "+words.Rule("", v.Rules[0])+".", ".", 1)
+	rule := Text(styled.Of(styled.Dim, "rule "), styled.Plain, words.Rule(c.places.Home, v.Rules[0]))
+	return append(Text(nil, styled.Bad, reason), rule...)
 }
 
 func dimmed(text string) []styled.Para { return Text(nil, styled.Dim, strings.Trim(text, "\n")) }
@@ -196,7 +199,7 @@ func (c *Call) output(i int) styled.Para {
 	case c.done == nil:
 		return styled.Para{Body: styled.Of(styled.Dim, "…")}
 	}
-	return styled.Para{Body: styled.Of(styled.Dim|styled.Italic, "… "+words.Count(hidden, "more line"))}
+	return moreLines(nil, hidden)
 }
 
 func (c *Call) header(width int) []styled.Line {
@@ -205,7 +208,9 @@ func (c *Call) header(width int) []styled.Line {
 	mark, right := "● ", styled.Of(colour, outcome)
 	switch {
 	case c.done == nil:
-		mark = "○ "
+		if mark = "○ "; c.verdict.Decision == policy.Allow && width >= roomy {
+			right = styled.Join(styled.Of(styled.Dim, "allowed · "), right)
+		}
 	case c.done.Denied:
 		mark, right = "✗ ", right.With(styled.Bold)
 	case colour == styled.Good:

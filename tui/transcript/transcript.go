@@ -4,8 +4,6 @@
 package transcript
 
 import (
-	"context"
-	"errors"
 	"slices"
 
 	"github.com/belay-agent/belay/agent/event"
@@ -13,31 +11,6 @@ import (
 	"github.com/belay-agent/belay/tui/markdown"
 	"github.com/belay-agent/belay/tui/styled"
 )
-
-// Block is a run of lines, each of which wraps to at least one row.
-type Block interface {
-	Len() int
-	Rows(line, width int) []styled.Line
-}
-
-// Paras is a Block that never changes.
-type Paras []styled.Para
-
-// Len is the number of lines.
-func (p Paras) Len() int { return len(p) }
-
-// Rows wraps one line.
-func (p Paras) Rows(line, width int) []styled.Line { return p[line].Rows(width) }
-
-// Text is a Block of text in one style, with a mark before its first line.
-func Text(mark styled.Line, style styled.Style, text string) Paras {
-	var paras Paras
-	indent := styled.Spaces(mark.Width())
-	for _, line := range styled.Split(text) {
-		paras, mark = append(paras, styled.Para{Lead: mark, Body: styled.Of(style, line)}), indent
-	}
-	return paras
-}
 
 // Places are the folders that paths are shown relative to.
 type Places struct{ Home, Dir string }
@@ -52,6 +25,8 @@ type Transcript struct {
 	// streams holds the reply that each agent is writing, and calls the entry of each running call.
 	streams map[string]*stream
 	calls   map[string]*entry
+	// cut holds an agent's last reply, if it reached its length limit.
+	cut map[string]*markdown.Doc
 	// open is whether new entries start unfolded.
 	open bool
 	viewport
@@ -81,17 +56,24 @@ type stream struct {
 // Add appends a block, indented like the model's text.
 func (t *Transcript) Add(b Block) { t.insert("", &entry{Block: b, margin: 2}) }
 
+// Command appends a slash command that the user gave.
+func (t *Transcript) Command(line string) {
+	t.insert("", &entry{Block: Text(styled.Of(styled.Dim, "› "), styled.Dim, line)})
+}
+
 // Fail appends an error.
 func (t *Transcript) Fail(err error) { t.insert("", &entry{Block: Failure(err)}) }
 
 // Apply takes in an event.
 func (t *Transcript) Apply(ev event.Event) {
 	if t.streams == nil {
-		t.streams, t.calls = map[string]*stream{}, map[string]*entry{}
+		t.streams, t.calls, t.cut = map[string]*stream{}, map[string]*entry{}, map[string]*markdown.Doc{}
 	}
 	switch body := ev.Body.(type) {
 	case event.Prompt:
-		t.insert(ev.Parent, &entry{Block: Text(styled.Of(styled.Accent|styled.Bold, "› "), styled.Bold, body.Text), detail: true})
+		delete(t.cut, ev.Parent)
+		p := &prompt{fold{t.open}, Text(styled.Of(styled.Accent|styled.Bold, "› "), styled.Bold, body.Text)}
+		t.insert(ev.Parent, &entry{Block: p, detail: true, fold: &p.fold})
 	case event.Text:
 		t.write(ev.Parent, providers.KindText, body.Delta)
 	case event.Thinking:
@@ -100,7 +82,7 @@ func (t *Transcript) Apply(ev event.Event) {
 		t.void(ev.Parent)
 		t.insert(ev.Parent, &entry{Block: Notice(event.Notice{Text: "Trying again: " + body.Why})})
 	case event.Reply:
-		t.finish(ev.Parent, body.Message)
+		t.finish(ev.Parent, body)
 	case event.Call:
 		t.begin(ev.Parent, body)
 	case event.Output:
@@ -119,22 +101,6 @@ func (t *Transcript) Apply(ev event.Event) {
 			t.insert(ev.Parent, &entry{Block: Failure(body.Err)})
 		}
 	}
-}
-
-// Notice is the Block of a message for the user.
-func Notice(n event.Notice) Paras {
-	if n.Warning {
-		return Text(styled.Of(styled.Warn|styled.Bold, "! "), styled.Warn, n.Text)
-	}
-	return Text(styled.Of(styled.Dim, "· "), styled.Dim, n.Text)
-}
-
-// Failure is the Block of an error.
-func Failure(err error) Paras {
-	if errors.Is(err, context.Canceled) {
-		return Notice(event.Notice{Text: "Interrupted."})
-	}
-	return Text(styled.Of(styled.Bad|styled.Bold, "✗ "), styled.Bad, err.Error())
 }
 
 // insert adds an entry at the end, or after all that is nested in the call with the id parent.
@@ -182,6 +148,9 @@ func (t *Transcript) write(agent string, kind providers.Kind, delta string) {
 	case kind == providers.KindText:
 		if s.text == nil {
 			doc := new(markdown.Doc)
+			if cut := t.cut[agent]; cut != nil {
+				doc = cut.Sequel()
+			}
 			add(&entry{Block: doc, margin: 2, detail: true})
 			s.text = doc
 		}
@@ -208,14 +177,18 @@ func (s *stream) end() {
 }
 
 // finish shows the message in place of what was streamed, which it may correct or be the only sign of.
-func (t *Transcript) finish(agent string, m providers.Message) {
+func (t *Transcript) finish(agent string, reply event.Reply) {
 	if t.streams[agent] == nil || !t.scrolled {
 		t.void(agent)
-		for _, b := range m.Blocks {
+		for _, b := range reply.Message.Blocks {
 			if b.Text != "" {
 				t.write(agent, b.Kind, b.Text)
 			}
 		}
+	}
+	delete(t.cut, agent)
+	if s := t.streams[agent]; reply.Cut && s != nil && s.text != nil {
+		t.cut[agent] = s.text
 	}
 	t.close(agent)
 }
@@ -272,32 +245,4 @@ func (t *Transcript) ToggleAll() {
 			e.fold.open = t.open
 		}
 	}
-}
-
-// thinking is the model's reasoning: all of it while it comes, and then folded to its first line.
-type thinking struct {
-	fold
-	doc  markdown.Doc
-	done bool
-}
-
-func (b *thinking) folded() bool { return b.done && !b.open }
-
-func (b *thinking) Len() int {
-	if b.folded() {
-		return min(b.doc.Len(), 1)
-	}
-	return b.doc.Len()
-}
-
-func (b *thinking) Rows(line, width int) []styled.Line {
-	const style = styled.Dim | styled.Italic
-	rows := b.doc.Rows(line, width-2)
-	if b.folded() && (len(rows) > 1 || b.doc.Len() > 1) {
-		rows = []styled.Line{rows[0].Add(styled.Plain, " …").Clip(width - 2)}
-	}
-	for i, row := range rows {
-		rows[i] = styled.Of(styled.Dim, "┆ ").Add(style, row.String())
-	}
-	return rows
 }

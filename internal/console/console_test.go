@@ -1,0 +1,104 @@
+package console
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gdamore/tcell/v2"
+
+	"github.com/belay-agent/belay/agent/event"
+	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/tui/styled"
+)
+
+// decode gives the keys and pastes in what a terminal sent.
+func decode(sent string) (got []string) {
+	events := make(chan tcell.Event, 100)
+	tcell.NewInputProcessor(events).ScanUTF8([]byte(sent))
+	var p paste
+	for len(events) > 0 {
+		ev := <-events
+		if text, pasted := p.feed(ev); text != "" {
+			got = append(got, text)
+		} else if !pasted {
+			got = append(got, string(keyOf(ev.(*tcell.EventKey))))
+		}
+	}
+	return got
+}
+
+func TestKeysInEveryEncoding(t *testing.T) {
+	for want, encodings := range map[string][]string{
+		"ctrl+c":        {"\x03", "\x1b[99;5u", "\x1b[27;5;99~"},
+		"ctrl+j":        {"\n", "\x1b[106;5u"},
+		"ctrl+_":        {"\x1f"},
+		"shift+enter":   {"\x1b[13;2u", "\x1b[27;2;13~"},
+		"shift+tab":     {"\x1b[Z", "\x1b[9;2u"},
+		"ctrl+up":       {"\x1b[1;5A"},
+		"alt+b":         {"\x1bb", "\x1b[98;3u"},
+		"alt+backspace": {"\x1b\x7f"},
+		"esc":           {"\x1b[27u"},
+		"pgdn":          {"\x1b[6~"},
+		"語":             {"語"},
+		"y\n\tb\nc\n":   {"\x1b[200~y\r\tb\r\nc\n\x1b[201~"},
+	} {
+		for _, sent := range encodings {
+			if got := decode(sent); !slices.Equal(got, []string{want}) {
+				t.Errorf("%q is %q, want %q", sent, got, want)
+			}
+		}
+	}
+}
+
+func TestApprovalShowsEveryByteAndMarksItsPart(t *testing.T) {
+	body := "echo " + strings.Repeat("語", 3000) + "\n\nrm\r\x1b[K\u202e x\nls"
+	start := strings.Index(body, "rm")
+	a := Approval{Question: event.Question{Body: body, Syntax: event.Shell, Marks: []policy.Span{{Start: start, End: start + 2}}}}
+	rows, first := a.Rows(80)
+	all := styled.Join(rows...).String()
+	if strings.Count(all, "語") != 3000 || !strings.HasSuffix(all, "rm␍␛[K<U+202E> xls") {
+		t.Errorf("it shows %q", all)
+	}
+	if span := rows[first][0]; span.Text() != "rm" || span.Style&styled.Underline == 0 {
+		t.Errorf("the marked row is %v", rows[first])
+	}
+}
+
+func TestHistoryStaysBounded(t *testing.T) {
+	dir := t.TempDir()
+	for i := range 100 {
+		if err := appendHistory(dir, fmt.Sprint(strings.Repeat("x", 30_000), i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	info, err := os.Stat(filepath.Join(dir, historyName))
+	if history := readHistory(dir); err != nil || info.Size() > maxHistory+maxRemembered || !strings.HasSuffix(history[len(history)-1], "x99") {
+		t.Errorf("%d entries in %v: %v", len(history), info, err)
+	}
+}
+
+func TestFilesRank(t *testing.T) {
+	index := newFileIndex([]string{"m/a/i/n.go", "domain.go", "cmd/x/Main.go", "main.go", "other.go"})
+	if got := strings.Join(index.match("main"), " "); got != "main.go cmd/x/Main.go domain.go m/a/i/n.go" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func BenchmarkFileCompletion(b *testing.B) {
+	var paths []string
+	for i := range 100_000 {
+		paths = append(paths, fmt.Sprintf("services/team%d/internal/package%d/handler_%d_test.go", i%50, i%997, i))
+	}
+	index := newFileIndex(paths)
+	for _, typed := range []string{"h", "handler_99999", "teamhandgo", "gohandler"} {
+		b.Run(typed, func(b *testing.B) {
+			for b.Loop() {
+				index.match(typed)
+			}
+		})
+	}
+}
