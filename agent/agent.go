@@ -44,7 +44,6 @@ type Agent struct {
 	crowding crowding
 	plan     planFile
 
-	toldMode policy.Mode
 	toldDate string
 	// deferred are changes of view that wait until every call of the turn has its result.
 	deferred []func() error
@@ -156,9 +155,9 @@ func (a *Agent) loop(ctx context.Context) (string, error) {
 			if reply.Stop == providers.StopLength {
 				a.emit(event.Notice{Text: "The reply was cut off at the length limit; raise --max-tokens.", Warning: true})
 			}
-			objection := a.objection(ctx, heldBack)
+			objection, cut := a.objection(ctx, heldBack)
 			if objection == "" {
-				return answer, nil
+				return answer, cut
 			}
 			continuations, heldBack = 0, true
 			err = a.note(objection)
@@ -169,15 +168,16 @@ func (a *Agent) loop(ctx context.Context) (string, error) {
 	}
 }
 
-// objection is a Stop hook's reason why the work must go on, if it has one.
-func (a *Agent) objection(ctx context.Context, again bool) string {
+// objection is a Stop hook's reason why the work must go on, if it has one. A hook that was cut short
+// has not agreed, so that is an error.
+func (a *Agent) objection(ctx context.Context, again bool) (string, error) {
 	if a.parent != nil {
-		return ""
+		return "", nil
 	}
 	if hook := a.Gate.Fire(ctx, a.caller, hooks.Input{Event: hooks.Stop, StopHookActive: again}); hook.Block {
-		return "The user's Stop hook says that the work is not finished: " + hook.Reason
+		return "The user's Stop hook says that the work is not finished: " + hook.Reason, nil
 	}
-	return ""
+	return "", context.Cause(ctx)
 }
 
 func (a *Agent) note(text string) error {
@@ -208,7 +208,11 @@ func (a *Agent) runCalls(ctx context.Context, calls []providers.ToolCall, repeat
 		a.emit(done.CallDone)
 	})
 	for _, change := range a.deferred {
-		if err := change(); err != nil {
+		err := change()
+		if err != nil {
+			err = a.note("A Context call failed after all: " + err.Error())
+		}
+		if err != nil {
 			stop(err)
 		}
 	}
@@ -244,6 +248,6 @@ func (a *Agent) Taint() error {
 
 // Rewind goes on from just before the prompt with this id.
 func (a *Agent) Rewind(id int) error {
-	a.toldMode, a.toldDate = "", "" // what was said may no longer be in view
+	a.toldDate = "" // that may no longer be in view
 	return a.session.Rewind(id)
 }

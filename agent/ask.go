@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -42,45 +44,68 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 	}
 }
 
-// tellMode says when the model may not change anything. That goes in the conversation, not the
-// system prompt, so that the prompt stays byte-stable.
+// What the model is told of the mode.
+const (
+	planNote     = "Plan mode: change nothing. Read what you need, then put your plan to the user with ExitPlanMode."
+	readOnlyNote = "Read-only mode: you can read and answer, but change nothing."
+	freeNote     = "You may make changes again."
+)
+
+// tellMode says when the model may not change anything, unless the view already does. That goes in
+// the conversation, not the system prompt, so that the prompt stays byte-stable.
 func (a *Agent) tellMode() error {
-	mode, was := a.Gate.Mode(), a.toldMode
-	a.toldMode = mode
-	switch {
-	case mode == was:
-		return nil
+	note := freeNote
+	switch mode := a.Gate.Mode(); {
 	case mode == policy.Plan && a.parent == nil:
-		return a.note("Plan mode: change nothing. Read what you need, then put your plan to the user with ExitPlanMode.")
+		note = planNote
 	case mode == policy.Plan || mode == policy.Chat:
-		return a.note("Read-only mode: you can read and answer, but change nothing.")
-	case was == policy.Plan || was == policy.Chat:
-		return a.note("You may make changes again.")
+		note = readOnlyNote
 	}
-	return nil
+	if note == cmp.Or(a.session.LastNote(planNote, readOnlyNote, freeNote), freeNote) {
+		return nil
+	}
+	return a.note(note)
+}
+
+// listen gets a reply, and shows it as it comes. It also returns the text that was shown.
+func (a *Agent) listen(ctx context.Context, model Model, req providers.Request) (providers.Reply, string, error) {
+	var shown strings.Builder
+	thinking := a.Gate.Redactor.Stream(func(delta string) { a.emit(event.Thinking{Delta: delta}) })
+	text := a.Gate.Redactor.Stream(func(delta string) {
+		shown.WriteString(delta)
+		a.emit(event.Text{Delta: delta})
+	})
+	flush := func() {
+		thinking.Close()
+		text.Close()
+	}
+	reply, err := model.conn.Stream(ctx, req, func(e providers.Event) {
+		switch e.Kind {
+		case providers.EventText:
+			thinking.Close()
+			fmt.Fprint(text, e.Text)
+		case providers.EventThinking:
+			fmt.Fprint(thinking, e.Text)
+		case providers.EventCall:
+			flush()
+			a.emit(event.Activity{Text: "preparing " + e.Text})
+		case providers.EventRetry:
+			flush()
+			shown.Reset()
+			a.emit(event.Retry{Why: a.Gate.Redact(e.Text)})
+		}
+	})
+	flush()
+	return reply, shown.String(), err
 }
 
 func (a *Agent) stream(ctx context.Context, model Model, req providers.Request) (providers.Reply, error) {
 	a.emit(event.Activity{Text: "thinking"})
 	started := time.Now()
-	var partial strings.Builder
-	reply, err := model.conn.Stream(ctx, req, func(e providers.Event) {
-		switch e.Kind {
-		case providers.EventText:
-			partial.WriteString(e.Text)
-			a.emit(event.Text{Delta: e.Text})
-		case providers.EventThinking:
-			a.emit(event.Thinking{Delta: e.Text})
-		case providers.EventCall:
-			a.emit(event.Activity{Text: "preparing " + e.Text})
-		case providers.EventRetry:
-			partial.Reset()
-			a.emit(event.Retry{Why: e.Text})
-		}
-	})
+	reply, shown, err := a.listen(ctx, model, req)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return reply, errors.Join(context.Cause(ctx), a.keepPartial(model, partial.String()))
+		return reply, errors.Join(context.Cause(ctx), a.keepPartial(model, shown))
 	case err != nil:
 		return reply, err
 	case reply.Stop == providers.StopRefusal:
@@ -106,7 +131,7 @@ func (a *Agent) keepPartial(model Model, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	message := providers.UserText(a.Gate.Redact(text))
+	message := providers.UserText(text)
 	message.Role = providers.Assistant
 	if _, err := a.session.Append(session.Entry{Kind: session.KindReply, Message: &message, Model: model.ID}); err != nil {
 		return err
@@ -123,7 +148,7 @@ func (a *Agent) redacted(m providers.Message) providers.Message {
 		m.Blocks[i].Text = a.Gate.Redact(b.Text)
 		if b.Call != nil {
 			c := *b.Call
-			c.Input = a.Gate.RedactJSON(c.Input)
+			c.Input = a.Gate.RedactInput(c.Input)
 			m.Blocks[i].Call = &c
 		}
 	}

@@ -49,8 +49,8 @@ func (g *gauge) estimate(bytes int) int {
 	if bytes < g.bytes {
 		return int(float64(bytes) / g.density())
 	}
-	// What is new may be denser than what was counted.
-	return g.tokens + int(float64(bytes-g.bytes)/min(g.density(), usualDensity))
+	// What is new may be denser than what was counted. Some servers leave cached tokens out of the count.
+	return max(g.tokens, int(float64(g.bytes)/sparsest)) + int(float64(bytes-g.bytes)/min(g.density(), usualDensity))
 }
 
 // used is the estimate for the last request that was sent.

@@ -37,7 +37,6 @@ func (a *Agent) exitPlanMode(ctx context.Context, use gate.Use) (gate.Output, er
 	if err := a.Gate.LeavePlan(); err != nil {
 		return gate.Output{}, err
 	}
-	a.toldMode = a.Gate.Mode()
 	return gate.Output{Text: "The user approved the plan. Carry it out."}, nil
 }
 

@@ -45,7 +45,13 @@ func (a *Agent) runTask(ctx context.Context, use gate.Use) (gate.Output, error) 
 	report, err := sub.loop(ctx)
 	usage := sub.session.Info().Usage
 	_, saveErr := a.session.Append(session.Entry{Kind: session.KindUsage, Usage: &usage})
-	return gate.Output{Text: cmp.Or(report, "The sub-agent gave no report.")}, errors.Join(err, saveErr)
+	out := gate.Output{Text: cmp.Or(report, "The sub-agent gave no report.")}
+	for _, b := range sub.session.Blocks() {
+		for _, x := range b.Exchanges() {
+			out.Changed = append(out.Changed, x.Outcome.Changed...)
+		}
+	}
+	return out, errors.Join(err, saveErr)
 }
 
 // delegate makes a sub-agent. It shares the gate, the mode and the budget, and can't delegate in turn.

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *Agent) todoTool() gate.Tool {
-	return gate.Tool{Run: a.writeTodos, Spec: providers.Tool{
+	return gate.Tool{Run: a.writeTodos, Serial: true, Spec: providers.Tool{
 		Name:        "TodoWrite",
 		Description: "Replace the task list that the user sees. Use it for work of three or more steps, and keep it current.",
 		Schema: json.RawMessage(`{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":` +

@@ -51,7 +51,10 @@ func (a answer) refusal() error {
 // ask puts one question at a time to the user.
 func (g *Gate) ask(ctx context.Context, c *Caller, q event.Question) answer {
 	asker := g.Asker()
+	q.Title = g.Redact(q.Title)
 	if asker == nil {
+		// The run may be about to end, so these hooks are waited for.
+		g.Fire(ctx, c, hooks.Input{Event: hooks.Notification, Message: "belay needs an approval that nobody can give: " + q.Title})
 		return answer{approver: audit.Nobody}
 	}
 	select {
@@ -60,7 +63,7 @@ func (g *Gate) ask(ctx context.Context, c *Caller, q event.Question) answer {
 	case <-ctx.Done():
 		return answer{approver: audit.ByUser}
 	}
-	if body := g.Redact(q.Body); body != q.Body {
+	if body := g.Redactor.Code(q.Body); body != q.Body {
 		q.Body, q.Marks = body, nil
 	}
 	if q.Why = g.Redact(q.Why); g.Stack.UserLocked || slices.ContainsFunc(q.Remember, g.holdsSecret) {

@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/sandbox"
+	"github.com/belay-agent/belay/shellparse"
 )
 
 // finish runs a prepared call, unless it was stopped, and makes its result.
@@ -27,12 +27,12 @@ func (g *Gate) finish(ctx context.Context, p *prepared) Done {
 		for tries := 0; tries < maxRetries && p.offerRetry(ctx, a); tries++ {
 			a = p.attempt(ctx)
 		}
-		done.Result, done.Diff, done.Changed = p.result(ctx, a), g.Redact(a.Diff), a.changed
+		done.Result, done.Diff, done.Changed = p.result(ctx, a), g.Redact(a.Diff), append(a.changed, a.Changed...)
 		p.afterHooks(ctx, done.Result)
 	}
 	done.Result.CallID = p.Call.ID
 	done.Result.Text = g.Redact(paragraphs(append([]string{done.Result.Text}, p.notes...)...))
-	done.Verdict, done.Denied, done.Unanswered, done.Fatal = p.shownVerdict(), p.denied, p.unanswered, p.fatal
+	done.Verdict, done.Denied, done.Unanswered, done.Fatal = g.shownVerdict(p.verdict), p.denied, p.unanswered, p.fatal
 	done.Elapsed = time.Since(started)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -49,31 +49,29 @@ type attempt struct {
 
 func (p *prepared) attempt(ctx context.Context) attempt {
 	g, started := p.gate, time.Now()
-	g.learnGranted(p.verdict.Grant)
+	g.Redactor.AddVariables(p.verdict.Grant.Env...)
 	var a attempt
-	if p.Call.Tool == "WebFetch" || p.Call.Tool == "WebSearch" || call.IsMCP(p.Call.Tool) {
-		a.err = p.caller.Taint()
-	}
-	if a.err == nil {
-		a.changed, a.err = p.checkpointed(func() (err error) {
-			use := p.use()
-			output := g.Redactor.Writer(liveOutput{p})
-			defer output.Close()
-			use.env.Output = output
-			a.Output, err = p.tool.Run(ctx, use)
-			return err
-		})
-	}
+	a.changed, a.err = p.checkpointed(func() (err error) {
+		use := p.use()
+		output := g.Redactor.Stream(func(text string) { p.caller.Emit(event.Output{CallID: p.Call.ID, Delta: text}) })
+		defer output.Close()
+		use.env.Output = output
+		a.Output, err = p.tool.Run(ctx, use)
+		return err
+	})
 	g.LearnSecrets()
+	if p.downloaded(a.Process) {
+		if err := p.caller.Taint(); err != nil {
+			a.Text, a.err = "", err
+		}
+	}
 	for _, warning := range a.Process.Warnings {
 		p.warn(warning)
 	}
-	if err := g.Log.Outcome(audit.Outcome{
+	p.logged(g.Log.Outcome(audit.Outcome{
 		ID: p.Call.ID, Exit: a.Process.Code, Failed: a.err != nil, Duration: time.Since(started),
 		Hosts: a.Process.Hosts, Refusals: a.Process.Refusals, Changed: a.changed,
-	}); err != nil {
-		p.fatal = fmt.Errorf("the audit log can't be written, so no more calls can run: %w", err)
-	}
+	}))
 	// With a person there, the model can still read and explain; without, the run can't do its job.
 	if errors.Is(a.err, sandbox.ErrUnavailable) && g.Asker() == nil {
 		p.fatal = a.err
@@ -81,11 +79,18 @@ func (p *prepared) attempt(ctx context.Context) attempt {
 	return a
 }
 
-type liveOutput struct{ p *prepared }
-
-func (o liveOutput) Write(chunk []byte) (int, error) {
-	o.p.caller.Emit(event.Output{CallID: o.p.Call.ID, Delta: string(chunk)})
-	return len(chunk), nil
+// downloaded reports whether a command such as curl or gh may have brought in web content. A build
+// that fetches its dependencies doesn't count.
+func (p *prepared) downloaded(process sandbox.Result) bool {
+	bash, ok := p.Call.Args.(*call.Bash)
+	if !ok || p.verdict.ReadOnly {
+		return false
+	}
+	if watched := p.gate.Box.Level().Confined && !bash.Unsandboxed && !bash.Background; watched && len(process.Hosts) == 0 {
+		return false
+	}
+	input, err := policy.ParseInput(p.verdict.Input)
+	return err != nil || slices.ContainsFunc(input.Commands, func(c policy.Command) bool { return slices.Contains(c.Effects, shellparse.Network) })
 }
 
 func (p *prepared) warn(text string) {

@@ -8,6 +8,7 @@ package gate
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 
 	"github.com/belay-agent/belay/agent/checkpoint"
@@ -17,6 +18,7 @@ import (
 	"github.com/belay-agent/belay/internal/redact"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/audit"
+	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/sandbox"
@@ -96,8 +98,8 @@ func (g *Gate) Close() {
 type Tool struct {
 	Spec providers.Tool
 	Run  func(ctx context.Context, use Use) (Output, error)
-	// Serial tools never run beside another call. One that Delegates changes nothing itself, since
-	// its sub-agent's calls pass the gate in turn, and runs beside its like.
+	// A Serial tool changes its agent but no file, and never runs beside another call. One that Delegates
+	// changes nothing itself, since its sub-agent's calls pass the gate in turn, and runs beside its like.
 	Serial, Delegates bool
 
 	preview func(use Use) (string, error)
@@ -131,14 +133,24 @@ func (g *Gate) Specs(ctx context.Context, c *Caller) []providers.Tool {
 	for _, tool := range g.tools(ctx, c) {
 		name := tool.Spec.Name
 		if g.Policy.Offered(name, mode) && c.may(name) && (name != "ExitPlanMode" || mode == policy.Plan) {
+			if call.IsMCP(name) { // its server knows its own key, and may quote it
+				tool.Spec.Description, tool.Spec.Schema = g.Redact(tool.Spec.Description), g.Redactor.JSON(tool.Spec.Schema)
+			}
 			specs = append(specs, tool.Spec)
 		}
 	}
 	return specs
 }
 
+// LearnSecrets teaches the redactor the values in the secret files that are new or have changed.
+func (g *Gate) LearnSecrets() {
+	g.Redactor.AddFiles(slices.Concat(g.Box.Secrets(), redact.Stores(g.Home))...)
+}
+
 // Redact replaces the secrets in text with marks.
 func (g *Gate) Redact(text string) string { return g.Redactor.String(text) }
 
-// RedactJSON is Redact for the strings in a JSON document.
-func (g *Gate) RedactJSON(doc json.RawMessage) json.RawMessage { return g.Redactor.JSON(doc) }
+// RedactInput is Redact for a call's arguments, in which a mark must not hide what the call does.
+func (g *Gate) RedactInput(input json.RawMessage) json.RawMessage {
+	return redact.MapStrings(input, g.Redactor.Code)
+}

@@ -18,7 +18,9 @@ func (g *Gate) Fire(ctx context.Context, c *Caller, in hooks.Input) hooks.Outcom
 	}
 	in.SessionID, in.TranscriptPath = c.Stored()
 	in.Dir, in.Mode, in.Agent = c.Dir(), string(g.Mode()), c.Agent
-	c.Emit(event.Activity{Text: "running " + string(in.Event) + " hooks"})
+	if in.Event != hooks.Notification { // nothing waits for those
+		c.Emit(event.Activity{Text: "running " + string(in.Event) + " hooks"})
+	}
 	out := g.hooks.Fire(ctx, in)
 	for _, notice := range out.Notices {
 		c.Emit(event.Notice{Text: g.Redact(notice)})
@@ -29,5 +31,5 @@ func (g *Gate) Fire(ctx context.Context, c *Caller, in hooks.Input) hooks.Outcom
 
 func (g *Gate) recordHook(in hooks.Input, hook layers.Hook, result string) error {
 	name := fmt.Sprintf("%s %s:%d %s", in.Event, hook.File, hook.Line, hook.Command)
-	return g.Log.Event(audit.Event{Kind: "hook", Name: name, Note: cmp.Or(result, "started"), ID: in.ToolUseID})
+	return g.Log.Event(audit.Event{Kind: "hook", Name: name, Note: cmp.Or(g.Redact(result), "started"), ID: in.ToolUseID})
 }

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"io/fs"
-	"path/filepath"
 	"strings"
 
 	"github.com/belay-agent/belay/policy/audit"
@@ -13,7 +12,12 @@ import (
 // SaveOwn writes a file of belay's own at the workspace's root, such as planning.md, unless a rule
 // closes it. If something is there that doesn't hold exactly old, the error is fs.ErrExist.
 func (g *Gate) SaveOwn(name, old, content string) error {
-	path := filepath.Join(g.Workspace, name)
+	root, err := files.OpenDir(g.Workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	path := root.Join(name) // as the file system spells it, so that only a symlink makes it differ below
 	place, err := files.Locate(path)
 	if err != nil {
 		return err

@@ -19,8 +19,8 @@ import (
 	"github.com/belay-agent/belay/providers"
 )
 
-// prepared is a call that has been decided and logged. Only prepare makes one, and only one of
-// these can be run.
+// prepared is a call on its way through the gate: prepare decides on it, admit asks about it and
+// logs it, and finish runs it.
 type prepared struct {
 	gate   *Gate
 	caller *Caller
@@ -48,19 +48,35 @@ func (g *Gate) prepare(ctx context.Context, c *Caller, tc providers.ToolCall, av
 		p.tool = available[i]
 	}
 	p.decide(ctx, tc)
-	c.Emit(event.Call{Call: p.shown(), Verdict: p.shownVerdict()})
+	return p
+}
+
+func (p *prepared) admit(ctx context.Context) {
+	p.caller.Emit(event.Call{Call: p.shown(), Verdict: p.gate.shownVerdict(p.verdict)})
 	if p.stopped == "" && p.verdict.Decision == policy.Ask {
 		p.approve(ctx)
 	}
 	if p.stopped == "" && ctx.Err() != nil {
 		p.stopped = notRun(ctx)
 	}
+	// The taint comes before the call runs, since the next one may be judged meanwhile.
+	if tool := p.Call.Tool; p.stopped == "" && (tool == "WebFetch" || tool == "WebSearch" || call.IsMCP(tool)) {
+		if err := p.caller.Taint(); err != nil {
+			p.stopped = "Not run: " + err.Error()
+		}
+	}
 	p.record.Runs = p.stopped == ""
-	if err := g.Log.Decision(p.record); err != nil {
-		p.fatal = fmt.Errorf("the audit log can't be written, so no call can run: %w", err)
+	if !p.logged(p.gate.Log.Decision(p.record)) {
 		p.stopped, p.denied = "Denied: "+p.fatal.Error(), true
 	}
-	return p
+}
+
+// logged takes the outcome of a write to the audit log. After a failure no further call may run.
+func (p *prepared) logged(err error) bool {
+	if err != nil {
+		p.fatal = fmt.Errorf("the audit log can't be written, so no call can run: %w", err)
+	}
+	return err == nil
 }
 
 func (p *prepared) decide(ctx context.Context, tc providers.ToolCall) {
@@ -127,36 +143,6 @@ func (p *prepared) tighten(decision policy.Decision, rule, reason string, origin
 	p.record.Note = rule + ": " + reason
 }
 
-func (p *prepared) approve(ctx context.Context) {
-	q := event.Question{
-		Title: title(p.Call), Body: p.Call.Subject(), Why: p.verdict.Reason, Level: p.verdict.Level,
-		Grant: p.verdict.Grant, Remember: p.verdict.Suggest,
-	}
-	if _, ok := p.Call.Args.(*call.Bash); ok {
-		q.Syntax, q.Marks = event.Shell, p.verdict.Parts
-	}
-	if p.tool.preview != nil && p.gate.Asker() != nil {
-		diff, err := p.tool.preview(p.use())
-		if err != nil {
-			p.stopped = err.Error() // there is nothing to approve
-			return
-		}
-		q.Body, q.Syntax = diff, event.Diff
-	}
-	answer := p.ask(ctx, q)
-	p.record.Approver, p.record.Remembered = answer.approver, p.remember(answer, q.Remember)
-	if err := answer.refusal(); err != nil {
-		p.record.Note = answer.Message
-		p.denied, p.unanswered = ctx.Err() == nil, errors.Is(err, ErrUnanswered)
-		switch {
-		case p.unanswered:
-			p.stopped = unanswered(p.verdict)
-		case p.denied:
-			p.stopped = fmt.Sprintf("Denied: %v. Don't try it another way; do as they say, or ask them.", err)
-		}
-	}
-}
-
 // record begins the audit record of a verdict.
 func (g *Gate) record(req policy.Request, v policy.Verdict) audit.Decision {
 	d := audit.Decision{Call: req.Call, Verdict: v, Mode: req.Mode, Agent: req.Agent, Policy: g.Policy.Hash(), Sandbox: g.Box.Level().Name}
@@ -187,7 +173,7 @@ func (p *prepared) use() Use {
 
 // shown is the call as front ends may show it.
 func (p *prepared) shown() call.Call {
-	input := p.gate.RedactJSON(p.Call.Input)
+	input := p.gate.RedactInput(p.Call.Input)
 	if string(input) == string(p.Call.Input) {
 		return p.Call
 	}
@@ -195,30 +181,12 @@ func (p *prepared) shown() call.Call {
 	return c
 }
 
-func (p *prepared) shownVerdict() policy.Verdict {
-	v := p.verdict
-	v.Reason, v.Suggest = p.gate.Redact(v.Reason), slices.DeleteFunc(slices.Clone(v.Suggest), p.gate.holdsSecret)
+func (g *Gate) shownVerdict(v policy.Verdict) policy.Verdict {
+	v.Reason, v.Suggest = g.Redact(v.Reason), slices.DeleteFunc(slices.Clone(v.Suggest), g.holdsSecret)
 	return v
 }
 
 func (g *Gate) holdsSecret(text string) bool { return g.Redact(text) != text }
-
-func title(c call.Call) string {
-	switch args := c.Args.(type) {
-	case *call.Bash:
-		if args.Unsandboxed {
-			return "Run this command outside the sandbox?"
-		}
-		return "Run this command?"
-	case *call.Write, *call.Edit, *call.MultiEdit, *call.NotebookEdit:
-		return "Change " + c.Subject() + "?"
-	case *call.WebFetch:
-		return "Fetch this page?"
-	case *call.WebSearch:
-		return "Search the web for this?"
-	}
-	return "Allow " + c.Tool + "?"
-}
 
 func notRun(ctx context.Context) string {
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {

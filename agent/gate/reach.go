@@ -25,7 +25,10 @@ func (g *Gate) Reach(ctx context.Context, c *Caller, who, host string, port int)
 func (p *prepared) reach(ctx context.Context, host string, port int) sandbox.Passage {
 	g, address := p.gate, net.JoinHostPort(host, strconv.Itoa(port))
 	req := p.Request
-	req.Mode, req.Tainted = g.Mode(), p.caller.Tainted()
+	// A fetch taints what comes after it, not its own connections.
+	if req.Mode = g.Mode(); req.Call.Tool != "WebFetch" {
+		req.Tainted = p.caller.Tainted()
+	}
 	verdict, named := g.Policy.JudgeHost(ctx, req, host, port)
 
 	record := g.record(req, verdict)
@@ -47,6 +50,6 @@ func (p *prepared) reach(ctx context.Context, host string, port int) sandbox.Pas
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.hosts = append(p.hosts, event.HostDenial{Host: address, Verdict: verdict, Unanswered: errors.Is(refusal, ErrUnanswered)})
+	p.hosts = append(p.hosts, event.HostDenial{Host: g.Redact(address), Verdict: g.shownVerdict(verdict), Unanswered: errors.Is(refusal, ErrUnanswered)})
 	return sandbox.Passage{Why: refusal.Error()}
 }

@@ -73,12 +73,13 @@ func (p *prepared) offer(refusals []sandbox.Refusal) offer {
 	if _, ok := p.Call.Args.(*call.Bash); !ok || err != nil || p.gate.Stack.UserLocked {
 		return o
 	}
+	readOnlyMode := p.Mode == policy.Plan || p.Mode == policy.Chat
 	for _, r := range refusals[:min(len(refusals), maxRefusals)] {
-		readOnlyMode := p.Mode == policy.Plan || p.Mode == policy.Chat
-		if !r.Grantable || r.Need == sandbox.NeedHost || readOnlyMode && r.Need != sandbox.NeedRead {
+		// The command chose the name, and in a grant a $ would make it another.
+		if !r.Grantable || r.Need == sandbox.NeedHost || strings.Contains(r.Target, "$") || readOnlyMode && r.Need != sandbox.NeedRead {
 			continue
 		}
-		if ready, ok := fitting(input.Commands, r); ok {
+		if ready, ok := fitting(input.Commands, r); ok && !readOnlyMode {
 			for _, pattern := range ready.Commands {
 				o.add(pattern, ready.Grant)
 			}
@@ -134,7 +135,7 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 	}
 	q := event.Question{
 		Title: "The sandbox stopped this command. Grant what it needs and run it again?", Body: p.Call.Subject(), Syntax: event.Shell,
-		Why: paragraphs(append(refused(a.Process.Refusals), o.exposes...)...), Level: policy.Caution, Grant: more,
+		Why: paragraphs(refused(a.Process.Refusals), paragraphs(o.exposes...)), Level: policy.Caution, Grant: more,
 	}
 	if !o.once {
 		q.Remember = o.labels()
@@ -154,8 +155,7 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 		}
 	}
 	record.Verdict.Grant = Widen(p.verdict.Grant, more)
-	if err := g.Log.Decision(record); err != nil {
-		p.fatal = fmt.Errorf("the audit log can't be written, so no call can run: %w", err)
+	if !p.logged(g.Log.Decision(record)) {
 		return false
 	}
 	p.verdict.Grant, p.verdict.ReadOnly = record.Verdict.Grant, false
@@ -163,12 +163,12 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 	return true
 }
 
-func refused(refusals []sandbox.Refusal) []string {
+func refused(refusals []sandbox.Refusal) string {
 	var lines []string
 	for _, r := range refusals[:min(len(refusals), maxRefusals)] {
 		lines = append(lines, r.Error())
 	}
-	return []string{strings.Join(lines, "\n")}
+	return strings.Join(lines, "\n")
 }
 
 func (g *Gate) keepGrants(grants map[string]layers.Grant, choice event.Choice) error {

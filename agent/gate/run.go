@@ -12,7 +12,7 @@ import (
 // Done is a finished call.
 type Done struct {
 	event.CallDone
-	// Changed lists the files that the call changed.
+	// Changed lists the files that the call, or its sub-agent, changed.
 	Changed []string
 	// Fatal is set when no further call could run either.
 	Fatal error
@@ -38,8 +38,11 @@ func (g *Gate) Run(ctx context.Context, c *Caller, calls []providers.ToolCall, d
 			settle(0)
 		}
 		p := g.prepare(ctx, c, tc, available)
-		if len(calls) == 1 || !p.parallel() {
-			settle(0)
+		alone := len(calls) == 1 || !p.parallel()
+		if alone {
+			settle(0) // before the user is asked: a diff depends on what has been read
+		}
+		if p.admit(ctx); alone {
 			done(g.finish(ctx, p))
 			continue
 		}

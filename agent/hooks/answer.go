@@ -12,10 +12,10 @@ import (
 
 // answer is what one hook said.
 type answer struct {
-	block, ask      bool
-	reason, context string
-	input           json.RawMessage
-	notices         []string
+	block, ask, failed bool
+	reason, context    string
+	input              json.RawMessage
+	notices            []string
 }
 
 // printed is the JSON that a hook may print.
@@ -36,6 +36,7 @@ type printed struct {
 // parse reads the output of a hook that exited 0. What looks like JSON must be JSON: a garbled
 // denial must not pass for chatter.
 func parse(event Event, stdout, stderr string) (answer, error) {
+	stdout = strings.TrimPrefix(stdout, "\uFEFF") // as PowerShell writes
 	chatter, document := stdout, ""
 	if at := strings.Index("\n"+stdout, "\n{"); at >= 0 {
 		chatter, document = strings.TrimSpace(stdout[:at]), stdout[at:]
@@ -77,7 +78,7 @@ func failure(event Event, hook layers.Hook, err error) answer {
 	if event == PreToolUse {
 		return answer{block: true, reason: text}
 	}
-	return answer{notices: []string{text}, reason: text}
+	return answer{failed: true, reason: text, notices: []string{text}}
 }
 
 func (a answer) summary() string {
@@ -88,7 +89,7 @@ func (a answer) summary() string {
 		return "ask: " + a.reason
 	case a.input != nil:
 		return "rewrote the input"
-	case slices.Contains(a.notices, a.reason) && a.reason != "":
+	case a.failed:
 		return a.reason
 	}
 	return "passed"

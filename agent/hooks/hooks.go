@@ -72,7 +72,7 @@ type Options struct {
 	Hooks     map[string][]layers.Hook
 	Workspace string
 	Box       *sandbox.Box
-	// Grant is what hooks may reach in the current mode.
+	// Grant is what hooks may reach, in any mode.
 	Grant func() sandbox.Grant
 	// Record logs a hook before it runs, with an empty result, and again after. An error fails the hook.
 	Record func(in Input, hook layers.Hook, result string) error
@@ -105,7 +105,7 @@ func New(o Options) (*Runner, error) {
 // compile matches a list of names exactly, and anything else as an unanchored expression.
 func compile(matcher string) (*regexp.Regexp, error) {
 	if !strings.ContainsAny(matcher, `.*+?()[]{}^$\`) {
-		matcher = "^(?:" + strings.ReplaceAll(matcher, " ", "") + ")$"
+		matcher = "^(?:" + strings.NewReplacer(" ", "", ",", "|").Replace(matcher) + ")$"
 	}
 	return regexp.Compile(matcher)
 }
@@ -114,7 +114,7 @@ func compile(matcher string) (*regexp.Regexp, error) {
 func (r *Runner) Has(event Event) bool { return len(r.Hooks[string(event)]) > 0 }
 
 // Fire runs the matching hooks in order, until one blocks. If one rewrites the input, the others
-// run again on the new input, so that no hook is passed by way of another.
+// run again on the new input, so that no hook is passed by way of another. Each may rewrite once.
 func (r *Runner) Fire(ctx context.Context, in Input) Outcome {
 	var hooks []layers.Hook
 	subject := cmp.Or(in.Tool, in.Source)
@@ -124,15 +124,16 @@ func (r *Runner) Fire(ctx context.Context, in Input) Outcome {
 		}
 	}
 	var out Outcome
-	rewrote := make([]bool, len(hooks))
+	rewrote, author := make([]bool, len(hooks)), -1
 	for i := 0; i < len(hooks) && !out.Block; i++ {
-		if rewrote[i] {
+		if i == author {
 			continue
 		}
 		answer := r.run(ctx, hooks[i], in)
 		out.add(hooks[i], answer)
-		if answer.input != nil {
-			in.ToolInput, out.Input, rewrote[i], i = answer.input, answer.input, true, -1
+		if answer.input != nil && !rewrote[i] {
+			in.ToolInput, out.Input = answer.input, answer.input
+			rewrote[i], author, i = true, i, -1
 		}
 	}
 	return out
@@ -176,13 +177,23 @@ func (r *Runner) execute(ctx context.Context, hook layers.Hook, in Input) (answe
 	case err != nil:
 		return answer{}, err
 	case result.Code == 2:
-		return answer{block: true, reason: cmp.Or(stderr.text(), "it gave no reason")}, nil
+		return answer{block: true, reason: cmp.Or(stderr.text(), "it gave no reason") + hint(result.Refusals)}, nil
 	case result.Code != 0:
-		return answer{}, fmt.Errorf("exit status %d: %s", result.Code, stderr.text())
+		return answer{}, fmt.Errorf("exit status %d: %s%s", result.Code, stderr.text(), hint(result.Refusals))
 	case stdout.over:
 		return answer{}, errors.New("it printed more than 1 MB")
 	}
 	return parse(in.Event, stdout.text(), stderr.text())
+}
+
+// hint says what a failed hook may lack, such as its own script.
+func hint(refusals []sandbox.Refusal) string {
+	for _, refusal := range refusals {
+		if refusal.Grantable {
+			return fmt.Sprintf(" (%v; if the hook needs that, grant it under sandbox in tools.json)", &refusal)
+		}
+	}
+	return ""
 }
 
 // capped keeps the first megabyte written to it.

@@ -23,7 +23,7 @@ func load(t *testing.T, prepare func(root string), pairs ...string) *Library {
 	}
 	return Load(Options{
 		Workspace: filepath.Join(root, "repo"), Dir: filepath.Join(root, "repo", "sub"), Home: root, BelayHome: filepath.Join(root, ".belay"),
-		Closed: func(path string) error {
+		Redact: strings.Clone, Closed: func(path string) error {
 			if strings.Contains(path, "closed") || strings.HasSuffix(path, ".json") {
 				return errors.New("a rule denies it")
 			}

@@ -23,6 +23,8 @@ type Options struct {
 	Home, BelayHome string
 	// Closed says why the file at this real path must not be read, if it must not.
 	Closed func(path string) error
+	// Redact is applied to all that is read.
+	Redact func(string) string
 }
 
 // Library is all that was found.
@@ -175,7 +177,7 @@ func (s source) read(path string) (text, real string, ok bool) {
 	if err != nil {
 		s.warn(path, err)
 	}
-	return string(data), place.Path, err == nil
+	return s.Redact(string(data)), place.Path, err == nil
 }
 
 func (s source) content(place *files.Place) ([]byte, error) {

@@ -81,6 +81,9 @@ func (f *facts) note(x Exchange) {
 	for _, path := range o.Changed {
 		f.files.set(path, path)
 	}
+	if o.Diff != "" && len(o.Changed) == 0 { // a file that checkpoints leave out
+		f.files.set(subject, subject)
+	}
 	verdict := "passed: "
 	if f.errors.drop(key); o.Result.IsError {
 		verdict = "failed: "

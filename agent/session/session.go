@@ -177,6 +177,21 @@ func (s *Session) Messages() ([]providers.Message, int) {
 	return s.view.messages()
 }
 
+// LastNote returns the one of these notes that the model sees last, or "" if it sees none of them.
+func (s *Session) LastNote(notes ...string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range slices.Backward(s.view.live()) {
+		if b.Entry.Kind != KindNote || !b.InView() || b.State == Archived {
+			continue
+		}
+		if i := slices.IndexFunc(notes, func(note string) bool { return Note(note) == b.Entry.Message.Text() }); i >= 0 {
+			return notes[i]
+		}
+	}
+	return ""
+}
+
 // Blocks lists the current branch from its start, with the blocks that are out of view.
 func (s *Session) Blocks() []Block {
 	s.mu.Lock()

@@ -86,7 +86,7 @@ func (o *output) drain() string {
 	head, tail, total, spill := o.head, o.tail, o.total, o.spill
 	o.head, o.tail, o.total, o.repeated, o.spill = nil, nil, 0, 0, nil
 	if spill == nil {
-		return readable(head)
+		return readable(append(head, tail...))
 	}
 	whole := int64(len(head)+len(tail)) == total
 	if whole {

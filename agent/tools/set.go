@@ -9,8 +9,6 @@ import (
 // Options are what the tools need from the session. All but Box may be left out.
 type Options struct {
 	Box *sandbox.Box
-	// SpillDir takes output that is too long to show. It defaults to the Box's scratch folder.
-	SpillDir string
 	// Images reports whether the current model takes images.
 	Images func() bool
 	// Digest has a model answer a prompt about a web page. Without it WebFetch returns the page.
@@ -44,9 +42,7 @@ func New(options Options) *Set {
 	if s.Redacted == nil {
 		s.Redacted = func(string) bool { return false }
 	}
-	if s.spills.dir = s.SpillDir; s.SpillDir == "" {
-		s.spills.dir = s.Box.Scratch()
-	}
+	s.spills.dir = s.Box.Scratch()
 	return s
 }
 

@@ -47,6 +47,8 @@ type Result struct {
 	Images []providers.Image
 	// Diff is the change that a file tool made.
 	Diff string
+	// Changed lists the files that a sub-agent changed.
+	Changed []string
 	// Process tells how a command ended.
 	Process sandbox.Result
 }

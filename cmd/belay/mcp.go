@@ -146,11 +146,12 @@ func listServers(cmd *cobra.Command, f *flags) error {
 		return err
 	}
 	defer project.Close()
+	secrets := project.Redactor()
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	for _, name := range slices.Sorted(maps.Keys(project.Stack.MCP)) {
 		server := project.Stack.MCP[name]
 		what := cmp.Or(config.MaskURL(server.URL), strings.Join(append([]string{server.Command}, server.Args...), " "))
-		fmt.Fprintf(table, "%s\t%s\t%s\n", plain.Line(name), plain.Line(redact.New().String(what)), plain.Line(policy.Where(server.Origin)))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", plain.Line(name), plain.Line(secrets.String(what)), plain.Line(policy.Where(server.Origin)))
 	}
 	return table.Flush()
 }
@@ -159,6 +160,7 @@ func listServers(cmd *cobra.Command, f *flags) error {
 type trialHost struct {
 	app.MCPHost
 	out     io.Writer
+	secrets *redact.Redactor
 	approve bool
 }
 
@@ -166,13 +168,13 @@ func (h trialHost) Approve(_ context.Context, name, diff string) error {
 	if !h.approve {
 		return errors.New("not yet approved")
 	}
-	_, err := fmt.Fprintf(h.out, "Accepted for %s:\n%s", plain.Line(name), plain.Text(diff))
+	_, err := fmt.Fprintf(h.out, "Accepted for %s:\n%s", plain.Line(name), plain.Text(h.secrets.String(diff)))
 	return err
 }
 
 func (trialHost) Record(string, string) error { return nil }
 
-func (h trialHost) Warn(text string) { fmt.Fprintln(h.out, plain.Text(text)) }
+func (h trialHost) Warn(text string) { fmt.Fprintln(h.out, plain.Text(h.secrets.String(text))) }
 
 func testServers(cmd *cobra.Command, f *flags, names []string, approve bool) error {
 	project, err := openServers(cmd, f)
@@ -190,7 +192,7 @@ func testServers(cmd *cobra.Command, f *flags, names []string, approve bool) err
 
 	ctx, stop := untilSignal(cmd.Context(), os.Interrupt)
 	defer stop()
-	servers := mcp.Start(chosen, trialHost{app.MCPHost{Project: project}, cmd.ErrOrStderr(), approve}, f.Version)
+	servers := mcp.Start(chosen, trialHost{app.MCPHost{Project: project}, cmd.ErrOrStderr(), project.Redactor(), approve}, f.Version)
 	defer servers.Close()
 	servers.Wait(ctx)
 	servers.Tools(ctx)

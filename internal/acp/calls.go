@@ -13,6 +13,7 @@ import (
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/agent/session"
 	"github.com/belay-agent/belay/internal/plain"
+	"github.com/belay-agent/belay/internal/words"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/call"
 )
@@ -139,8 +140,14 @@ func (c *conversation) ask(ctx context.Context, q event.Question) event.Answer {
 	if path := c.call(q.CallID).path; q.Syntax == event.Diff && path != "" {
 		content = hunks(path, q.Body)
 	}
-	if q.Why != "" {
-		content = append(content, fenced("", q.Why))
+	var details []string
+	for _, d := range [][2]string{{"Sub-agent", q.Agent}, {"Why", q.Why}, {"Grants", words.Grant(c.app.Home, c.app.Workspace, q.Grant)}} {
+		if d[1] != "" {
+			details = append(details, d[0]+": "+d[1])
+		}
+	}
+	if len(details) > 0 {
+		content = append(content, fenced("", strings.Join(details, "\n")))
 	}
 	id := sdk.ToolCallId(cmp.Or(q.CallID, rand.Text()))
 	resp, err := c.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: c.id, Options: options, ToolCall: sdk.ToolCallUpdate{

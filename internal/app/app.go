@@ -77,7 +77,7 @@ func Open(o Options) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &App{Project: project, options: o, started: time.Now(), redactor: redact.New()}
+	a := &App{Project: project, options: o, started: time.Now(), redactor: project.Redactor()}
 	if err := a.open(); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
@@ -86,7 +86,6 @@ func Open(o Options) (*App, error) {
 
 func (a *App) open() error {
 	a.warn(a.Notices()...)
-	a.redactor.Add(append(a.Config.Keys(), os.Getenv(audit.KeyVariable))...)
 	if err := a.connect(); err != nil {
 		return Usage(err)
 	}
@@ -124,7 +123,7 @@ func (a *App) open() error {
 func (a *App) openLog(sessionID string) (err error) {
 	a.log, err = audit.Open(audit.Options{
 		Home: a.Config.Home, Path: a.AuditLog, Key: os.Getenv(audit.KeyVariable),
-		Session: sessionID, Workspace: a.Workspace, Version: a.options.Version, Redact: a.redactor.String,
+		Session: sessionID, Workspace: a.Workspace, Version: a.options.Version, Redact: a.redactor.Code,
 	})
 	if err == nil && a.Stack.Trusted {
 		err = a.log.Change(audit.Change{Setting: "trust", To: "trusted", By: audit.ByUser, Policy: a.Policy.Hash(), Commit: a.Stack.Commit})
@@ -133,8 +132,9 @@ func (a *App) openLog(sessionID string) (err error) {
 }
 
 func (a *App) configureAgent() error {
+	a.gate.LearnSecrets()
 	a.Library = instructions.Load(instructions.Options{
-		Workspace: a.Workspace, Dir: a.Dir, Home: a.Home, BelayHome: a.Config.Home,
+		Workspace: a.Workspace, Dir: a.Dir, Home: a.Home, BelayHome: a.Config.Home, Redact: a.Redact,
 		Closed: func(path string) error {
 			if refusal := a.Box().Access(sandbox.Grant{Read: []string{path}}).CanRead(path, false); refusal != nil {
 				return refusal
@@ -160,7 +160,6 @@ func (a *App) configureAgent() error {
 	for _, more := range []string{a.Library.Text, a.Config.SystemAppend, a.options.AppendToSystem} {
 		system = strings.TrimSpace(system + "\n\n" + strings.TrimSpace(more))
 	}
-	a.gate.LearnSecrets()
 	a.shared = agent.Config{
 		Gate: a.gate, Models: &a.models, Library: a.Library, Emit: a.happen, System: a.redactor.String(system), Dir: a.Dir,
 		Budget:    &agent.Budget{MaxTurns: a.Config.MaxTurns, MaxCalls: a.Config.MaxToolCalls, MaxCost: a.options.MaxCost},

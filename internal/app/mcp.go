@@ -81,7 +81,7 @@ func (h sessionHost) Approve(ctx context.Context, name, diff string) error {
 }
 
 func (h sessionHost) Record(name, note string) error {
-	return h.app.log.Event(audit.Event{Kind: "mcp", Name: name, Note: note})
+	return h.app.log.Event(audit.Event{Kind: "mcp", Name: name, Note: h.app.Redact(note)})
 }
 
 func (h sessionHost) Warn(text string) { h.app.warn(h.app.Redact(text)) }
@@ -92,17 +92,17 @@ func (a *App) startMCP() {
 			a.warn(fmt.Sprintf("The editor's MCP server %s is passed over: its name is taken, or the policy is locked.", name))
 		} else {
 			a.Stack.MCP[name] = server
-		}
-	}
-	for _, server := range a.Stack.MCP {
-		for _, values := range []map[string]string{server.Env, server.Headers} {
-			for name, value := range values {
-				a.gate.LearnSetting(name, value)
-			}
+			addServer(a.redactor, server)
 		}
 	}
 	a.servers = mcp.Start(a.Stack.MCP, sessionHost{MCPHost{a.Project}, a}, a.options.Version)
 }
 
 // Servers describes the MCP servers.
-func (a *App) Servers() []mcp.Status { return a.servers.Status() }
+func (a *App) Servers() []mcp.Status {
+	servers := a.servers.Status()
+	for i := range servers {
+		servers[i].Problem = a.Redact(servers[i].Problem)
+	}
+	return servers
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,8 +20,7 @@ import (
 
 // Checkpoints opens the checkpoints of all the workspace's sessions.
 func (p *Project) Checkpoints() *checkpoint.Store {
-	secrets := redact.New()
-	secrets.Add(append(p.Config.Keys(), os.Getenv(audit.KeyVariable))...)
+	secrets := p.Redactor()
 	secrets.AddFiles(slices.Concat(p.Box().Secrets(), redact.Stores(p.Home))...)
 	return p.checkpointsOf("", secrets)
 }

@@ -16,6 +16,8 @@ import (
 
 const (
 	markPrefix = "[REDACTED:"
+	// knownValue is the kind of a secret that was given, rather than told by its shape.
+	knownValue = "secret"
 	// minSecret is the length below which a value would match ordinary text.
 	minSecret = 6
 	// minEncoded is the length from which a value is also sought in base64.

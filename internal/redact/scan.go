@@ -79,7 +79,7 @@ func (x *index) scan(s string, from int, final bool) (spans []span, settled int)
 		c := x.starts[hashAt(rest)]
 		for _, value := range c.values {
 			if strings.HasPrefix(rest, value) {
-				spans = merge(spans, span{i, i + len(value), "secret"})
+				spans = merge(spans, span{i, i + len(value), knownValue})
 			} else if strings.HasPrefix(value, rest) {
 				open = true
 			}

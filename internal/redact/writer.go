@@ -18,6 +18,16 @@ type Writer struct {
 // Writer returns a Writer to w. Close it to write what it holds back.
 func (r *Redactor) Writer(w io.Writer) *Writer { return &Writer{redactor: r, to: w} }
 
+// Stream returns a Writer that hands its text to show.
+func (r *Redactor) Stream(show func(string)) *Writer { return r.Writer(shower(show)) }
+
+type shower func(string)
+
+func (show shower) Write(p []byte) (int, error) {
+	show(string(p))
+	return len(p), nil
+}
+
 func (w *Writer) Write(p []byte) (int, error) {
 	stuck := len(w.held) > maxHeld
 	w.held = append(w.held, p...)

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -34,6 +36,9 @@ func IsMCP(tool string) bool { return strings.HasPrefix(tool, "mcp__") }
 // Known reports whether tool is built in.
 func Known(tool string) bool { return builtins[tool] != nil }
 
+// Names lists the built-in tools.
+func Names() []string { return slices.Sorted(maps.Keys(builtins)) }
+
 // Decode checks input against the tool's arguments. Its errors are written for the model.
 func Decode(id, tool string, input json.RawMessage) (Call, error) {
 	c := Call{ID: id, Tool: tool, Input: input}
@@ -44,14 +49,8 @@ func Decode(id, tool string, input json.RawMessage) (Call, error) {
 		return c, nil
 	}
 	args := builtins[tool]()
-	if err := json.Unmarshal(input, args); err != nil {
-		if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return c, fmt.Errorf("%s: %s must be %s, not a JSON %s", tool, bad.Field, jsonKind(bad.Type), bad.Value)
-		}
-		return c, fmt.Errorf("%s: the arguments are not valid JSON: %w", tool, err)
-	}
-	if name := missing(reflect.ValueOf(args).Elem()); name != "" {
-		return c, fmt.Errorf("%s: the argument %s is required", tool, name)
+	if err := fill(reflect.ValueOf(args).Elem(), "the arguments", input); err != nil {
+		return c, fmt.Errorf("%s: %w", tool, err)
 	}
 	if task, ok := args.(*Task); ok && task.Agent == "" {
 		task.Agent = DefaultAgent // before the verdict, so that a Task(name) rule binds it
@@ -68,33 +67,65 @@ func (c Call) Subject() string {
 	return c.Args.Subject()
 }
 
-// missing names the first field tagged `need` that is absent or empty, at any depth.
-func missing(v reflect.Value) string {
+// fill decodes input into v. It is json.Unmarshal, but for two things that hooks and the log's readers
+// rely on: a name counts only in its exact case, and of a repeated name only the last value does.
+// A field tagged `need` must not be absent or empty.
+func fill(v reflect.Value, name string, input json.RawMessage) error {
+	switch v.Kind() {
+	case reflect.Struct:
+		var given map[string]json.RawMessage
+		if err := json.Unmarshal(input, &given); err != nil {
+			return explain(err, name, v.Type())
+		}
+		return fillFields(v, given)
+	case reflect.Slice:
+		var items []json.RawMessage
+		if err := json.Unmarshal(input, &items); err != nil || items == nil {
+			return explain(err, name, v.Type())
+		}
+		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+		for i, item := range items {
+			if err := fill(v.Index(i), "each of "+name, item); err != nil {
+				return err
+			}
+		}
+		return nil
+	default:
+		return explain(json.Unmarshal(input, v.Addr().Interface()), name, v.Type())
+	}
+}
+
+func fillFields(v reflect.Value, given map[string]json.RawMessage) (err error) {
 	for field, value := range v.Fields() {
+		name := field.Tag.Get("json")
+		if input, ok := given[name]; field.Anonymous {
+			err = fillFields(value, given)
+		} else if ok {
+			err = fill(value, name, input)
+		}
+		if err != nil {
+			return err
+		}
 		if _, needed := field.Tag.Lookup("need"); needed && value.IsZero() {
-			return field.Tag.Get("json")
-		}
-		nested := []reflect.Value{value}
-		if value.Kind() == reflect.Slice {
-			nested = nested[:0]
-			for _, item := range value.Seq2() {
-				nested = append(nested, item)
-			}
-		}
-		for _, item := range nested {
-			if item.Kind() != reflect.Struct {
-				continue
-			}
-			if name := missing(item); name != "" {
-				return name
-			}
+			return fmt.Errorf("the argument %s is required", name)
 		}
 	}
-	return ""
+	return nil
+}
+
+func explain(err error, name string, want reflect.Type) error {
+	if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s must be %s, not a JSON %s", name, jsonKind(want), bad.Value)
+	} else if err != nil {
+		return fmt.Errorf("the arguments are not valid JSON: %w", err)
+	}
+	return nil
 }
 
 func jsonKind(t reflect.Type) string {
 	switch t.Kind() {
+	case reflect.Pointer:
+		return jsonKind(t.Elem())
 	case reflect.String:
 		return "a string"
 	case reflect.Bool:

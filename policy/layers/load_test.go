@@ -135,7 +135,7 @@ func TestStoredSample(t *testing.T) {
 		Command: "node", Args: []string{"server.js"}, Env: map[string]string{"A": "b"}, Headers: map[string]string{},
 		Sandbox: Grant{Network: []string{"docs.example.com"}}, Origin: at(22),
 	}
-	want.MCP["tracker"] = MCPServer{URL: "https://mcp.example.com", Env: map[string]string{}, Headers: map[string]string{"X-Team": "none"}, Origin: at(23)}
+	want.MCP["tracker"] = MCPServer{URL: "https://mcp.example.com", Variables: []string{"BELAY_TEST_TEAM"}, Env: map[string]string{}, Headers: map[string]string{"X-Team": "none"}, Origin: at(23)}
 	m.loads(want)
 }
 

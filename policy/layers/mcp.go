@@ -3,6 +3,7 @@ package layers
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/belay-agent/belay/internal/jsonc"
@@ -54,9 +55,12 @@ func decodeMCP(origin Origin, data []byte, notice func(string, ...any)) *part {
 // server fills in the entry's variables. It fails if one is not set and has no default.
 func (e serverEntry) server(workspace string) (MCPServer, error) {
 	var err error
+	var variables []string
 	fill := func(s string) string {
 		return expand(s, func(name string) string {
 			value := lookUp(name, workspace)
+			variable, _, _ := strings.Cut(name, ":-")
+			variables = append(variables, variable)
 			if _, set := os.LookupEnv(name); value == "" && !set && !strings.Contains(name, ":-") {
 				err = fmt.Errorf("it needs the variable %s, which is not set", name)
 			}
@@ -74,6 +78,7 @@ func (e serverEntry) server(workspace string) (MCPServer, error) {
 	for _, arg := range e.Args {
 		s.Args = append(s.Args, fill(arg))
 	}
+	s.Variables = slices.Compact(slices.Sorted(slices.Values(variables)))
 	return s, err
 }
 

@@ -134,6 +134,8 @@ type MCPServer struct {
 	URL     string
 	Headers map[string]string
 	Sandbox Grant
+	// Variables names those that were filled in above.
+	Variables []string
 	// Pinned is as in Hook.
 	Pinned string
 	Origin
