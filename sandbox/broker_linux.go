@@ -37,6 +37,7 @@ type broker struct {
 	ending    chan struct{}
 	sockets   heldSockets
 	terminals []int
+	last      lastFolder
 }
 
 // call is one system call in the broker's hands.
@@ -72,6 +73,7 @@ func (b *broker) stop() {
 	b.listener.Close()
 	close(b.ending)
 	b.sockets.close()
+	b.last.descriptors.Close()
 	for _, fd := range b.terminals {
 		unix.Close(fd)
 	}

@@ -88,11 +88,17 @@ func (c *call) mkdir(n name, requested int) error {
 	})
 }
 
+// restoreMode gives a file that was just made what belay's own umask took from its mode.
 func restoreMode(t *target, mode uint32, exact bool, err error) error {
-	if err == nil && !exact {
-		return unix.Fchmodat(t.dir, t.name, mode, 0)
+	if err != nil || exact {
+		return err
 	}
-	return err
+	fd, err := pin(t.dir, t.name, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.Chmod(fdPath(fd), mode)
 }
 
 func (c *call) mknod(n name, requested int) error {
@@ -197,6 +203,7 @@ func (c *call) rename(from, to name, flags uint) error {
 		}
 		c.engine.box.scratch.record(source.path, flags&unix.RENAME_EXCHANGE != 0)
 		c.made(t.path)
+		c.last.inode = inode{}
 		return nil
 	})
 }

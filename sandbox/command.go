@@ -19,7 +19,7 @@ type Options struct {
 	Disabled bool
 	// Required refuses every command that would run unconfined.
 	Required bool
-	// Single says that the Box will run one command, so nothing is kept ready for a next.
+	// Single says that the Box will run one command at most, so the workspace isn't scanned ahead or watched.
 	Single bool
 	// LandlockOnly settles for Landlock alone where belay can't supervise system calls, as inside
 	// another sandbox. Commands then have no network, and nothing inside the workspace is closed.

@@ -55,7 +55,7 @@ func (e *engine) level() Level {
 	const cure = "; --no-sandbox runs commands unconfined"
 	switch why := e.brokerless(); {
 	case e.abi == 0:
-		return Level{Name: "none", Detail: "this kernel has no Landlock (Linux 5.13 or later, with landlock in its lsm= list)" + cure}
+		return Level{Name: "none", Detail: "this kernel has no Landlock (Linux 5.14 or later, with landlock in its lsm= list)" + cure}
 	case why == "":
 		return Level{Name: "landlock", Confined: true, Detail: fmt.Sprintf("Landlock ABI %d with seccomp: every guarantee is in force", e.abi)}
 	case e.box.opts.LandlockOnly && !e.box.opts.Required:
@@ -93,18 +93,16 @@ func (e *engine) warm() {
 	}
 	var all sync.WaitGroup
 	defer all.Wait()
-	all.Go(func() {
-		if r, err := e.runners.take(); err == nil {
-			e.runners.give(r, true)
-		}
-	})
-	if !b.Level().Confined || b.opts.Single {
+	all.Go(e.runners.warm)
+	if !b.Level().Confined {
 		return
 	}
+	if !b.opts.Single {
+		all.Go(func() { e.hidden(b.workspace) })
+	}
+	e.plans.warm()
 	e.calls()
 	b.confinedEnv()
-	e.plans.warm()
-	e.index.hidden(b.workspace, true)
 }
 
 // hidden finds the hidden paths below root.
@@ -134,7 +132,7 @@ func (e *engine) start(l *launch) (tree, error) {
 
 // startBrokerless confines a command with Landlock alone, which can close nothing in an open folder.
 func (e *engine) startBrokerless(l *launch, a Access) (tree, error) {
-	rules, err := newRuleset(e.abi, true)
+	rules, err := newRuleset(e.abi)
 	if err != nil {
 		return nil, fmt.Errorf("cannot set up the sandbox: %w", err)
 	}

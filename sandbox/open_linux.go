@@ -46,6 +46,10 @@ func (c *call) open(n name, flags, mode int) error {
 
 // landlockDecides is the short way for most reads: those that Landlock allows, and those of nothing.
 func (c *call) landlockDecides(n name, path string) bool {
+	direct := n.flags&unix.AT_SYMLINK_NOFOLLOW != 0 && !strings.Contains(path, "/")
+	if direct && n.dir != unix.AT_FDCWD && path != ".." && c.inCoveredFolder(n.dir) {
+		return true
+	}
 	full, err := c.absolute(n.dir, path)
 	if err != nil {
 		return true
@@ -61,7 +65,7 @@ func (c *call) landlockDecides(n name, path string) bool {
 	if root, ok := c.plan.whole.above(full); ok && box.system()[root] && root != "/proc" {
 		return true
 	}
-	if n.flags&unix.AT_SYMLINK_NOFOLLOW == 0 || strings.Contains(path, "/") {
+	if !direct {
 		fd, err := pin(unix.AT_FDCWD, full, 0)
 		if err != nil {
 			return !errors.Is(err, unix.ELOOP)
@@ -69,6 +73,35 @@ func (c *call) landlockDecides(n name, path string) bool {
 		unix.Close(fd)
 	}
 	return c.plan.covers(full)
+}
+
+// lastFolder remembers where the last read started. If it errs, Landlock refuses an open file.
+type lastFolder struct {
+	// descriptors is the folder in /proc that lists those of thread.
+	thread      int32
+	descriptors *os.File
+	inode       inode
+	changed     unix.Timespec
+	covered     bool
+}
+
+// inCoveredFolder takes one system call for each file of a recursive search.
+func (c *call) inCoveredFolder(dir int) bool {
+	last := &c.last
+	if last.thread != c.Thread {
+		last.descriptors.Close()
+		last.thread = c.Thread
+		last.descriptors, _ = os.OpenFile(c.proc()+"/fd", unix.O_PATH, 0)
+	}
+	var stat unix.Stat_t
+	if unix.Fstatat(int(last.descriptors.Fd()), strconv.Itoa(dir), &stat, 0) != nil {
+		return false
+	}
+	if last.inode != inodeOf(&stat) || last.changed != stat.Ctim {
+		path, err := readLink(c.fdLink(dir))
+		last.inode, last.changed, last.covered = inodeOf(&stat), stat.Ctim, err == nil && filepath.IsAbs(path) && c.plan.covers(path)
+	}
+	return last.covered
 }
 
 // goVersionList ends the name of a module's versions in the user's module cache. That cache serves as a

@@ -78,7 +78,7 @@ func (e *engine) layout(a Access, inspects bool) layout {
 }
 
 // signature is equal for two layouts that need the same rules. It is empty if that can't be told.
-func (l layout) signature(system roots) string {
+func (l layout) signature() string {
 	var text strings.Builder
 	fmt.Fprintln(&text, l.grows, l.inspects)
 	for _, path := range slices.Sorted(maps.Keys(l.hidden)) {
@@ -86,10 +86,8 @@ func (l layout) signature(system roots) string {
 	}
 	for i, path := range slices.Concat(l.open, l.listed) {
 		var stat unix.Stat_t
-		if !system[path] {
-			_ = unix.Lstat(path, &stat)
-			fmt.Fprint(&text, i < len(l.open), path, "\x00", inodeOf(&stat))
-		}
+		_ = unix.Lstat(path, &stat)
+		fmt.Fprint(&text, i < len(l.open), path, "\x00", stat.Dev, stat.Ino)
 	}
 	for _, dir := range slices.Sorted(maps.Keys(l.split)) {
 		changed, ok := settledTime(dir)
@@ -121,15 +119,17 @@ type plans struct {
 }
 
 func (ps *plans) warm() {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
 	p := &plan{}
 	p.spares.stock(ps.engine.box, false)
-	ps.give(p)
+	ps.idle = append(ps.idle, p)
 }
 
 func (ps *plans) take(a Access, inspects bool) (*plan, error) {
 	e := ps.engine
 	l := e.layout(a, inspects)
-	signature := l.signature(e.box.system())
+	signature := l.signature()
 	ps.mu.Lock()
 	i := slices.IndexFunc(ps.idle, func(p *plan) bool { return p.signature == signature })
 	if i < 0 {
@@ -180,7 +180,8 @@ func (p *plan) close() {
 func (p *plan) build(e *engine, l layout) (err error) {
 	b := e.box
 	p.ruleset.close()
-	if p.ruleset, err = newRuleset(e.abi, false); err != nil {
+	// The broker covers what later ABIs add, and withholding truncation slows every open.
+	if p.ruleset, err = newRuleset(min(e.abi, 2)); err != nil {
 		return err
 	}
 	p.whole, p.parted, p.trapAll = roots{}, maps.Clone(l.split), l.grows

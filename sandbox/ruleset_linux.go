@@ -38,7 +38,8 @@ type ruleset struct {
 	readable map[inode]bool
 }
 
-func newRuleset(abi int, scopeSignals bool) (*ruleset, error) {
+// newRuleset withholds all that an ABI can.
+func newRuleset(abi int) (*ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
 	if abi >= 2 {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_REFER
@@ -46,7 +47,7 @@ func newRuleset(abi int, scopeSignals bool) (*ruleset, error) {
 	if abi >= 3 {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	if abi >= 6 && scopeSignals {
+	if abi >= 6 {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)

@@ -30,7 +30,7 @@ func (b *Box) shellCommand(script, dir string) (path string, args []string, last
 		return "", nil, nil, err
 	}
 	note := filepath.Join(b.scratch.tmp, ".cwd-"+rand.Text())
-	onExit := fmt.Sprintf(`{ [[ $PWD == %s ]] || builtin pwd -P >|%s || :; } 2>/dev/null`, quote(dir), quote(note))
+	onExit := fmt.Sprintf(`{ [[ $PWD == %s ]] || builtin pwd -P >|%s || :; } 2>&-`, quote(dir), quote(note))
 	// The script starts on the first line, so that the shell's messages give its own line numbers.
 	prelude := "trap " + quote(onExit) + " EXIT; "
 	args = []string{"bash", "--noprofile", "--norc", "-c", prelude + script}

@@ -28,6 +28,8 @@ type store struct {
 	// lent are the folders that are in use, by the names that they had here.
 	lent  map[inode]string
 	names int
+	// copied is set once a program has been put in one of the files.
+	copied bool
 }
 
 // stock fills the stores, and reports whether there is a new spare.
@@ -89,7 +91,10 @@ func (s *spares) paths() (all []string) {
 // settle gives up the spares that a finished command has left in use.
 func (s *spares) settle() {
 	for _, st := range s.stores {
-		clear(st.lent)
+		if clear(st.lent); !st.copied {
+			continue
+		}
+		st.copied = false
 		st.files = slices.DeleteFunc(st.files, func(path string) bool {
 			if isUnused(path) && os.Truncate(path, 0) == nil {
 				return false
@@ -125,10 +130,9 @@ func (s *spares) mkdir(t *target, mode uint32) bool {
 			continue
 		}
 		spare := st.folders[len(st.folders)-1]
-		if unix.Lstat(spare, &stat) == nil && unix.Renameat2(unix.AT_FDCWD, spare, t.dir, t.name, unix.RENAME_NOREPLACE) == nil {
+		_ = unix.UtimesNano(spare, nil)
+		if unix.Chmod(spare, mode) == nil && unix.Lstat(spare, &stat) == nil && unix.Renameat2(unix.AT_FDCWD, spare, t.dir, t.name, unix.RENAME_NOREPLACE) == nil {
 			st.folders, st.lent[inodeOf(&stat)] = st.folders[:len(st.folders)-1], spare
-			_ = unix.Fchmodat(t.dir, t.name, mode, 0)
-			_ = unix.UtimesNanoAt(t.dir, t.name, nil, unix.AT_SYMLINK_NOFOLLOW)
 			return true
 		}
 	}
@@ -161,6 +165,7 @@ func (s *spares) replace(t *target) bool {
 		if !sameMount(st.dir, fdPath(t.dir)) {
 			continue
 		}
+		st.copied = true
 		for _, spare := range st.files {
 			if !isUnused(spare) || copyFile(t, spare) != nil || os.Link(spare, spare+"~") != nil {
 				continue

@@ -20,29 +20,29 @@ const maxIdle = 4
 // runner is belay's end of one supervisor.
 type runner struct {
 	cmd  *exec.Cmd
-	conn supervisor.Conn
+	conn *supervisor.Conn
 }
 
 func startRunner() (*runner, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the sandbox's supervisor: %w", err)
 	}
 	theirs := os.NewFile(uintptr(pair[1]), "supervisor")
 	defer theirs.Close()
-	r := &runner{conn: supervisor.Conn{FD: pair[0]}, cmd: &exec.Cmd{
+	r := &runner{conn: supervisor.NewConn(pair[0]), cmd: &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{supervisor.Name}, Env: []string{"GOMAXPROCS=2"}, Dir: "/",
 		ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}}
 	if err := r.cmd.Start(); err != nil {
-		unix.Close(pair[0])
+		r.conn.Close()
 		return nil, fmt.Errorf("cannot start the sandbox's supervisor: %w", err)
 	}
 	return r, nil
 }
 
 func (r *runner) stop() {
-	unix.Close(r.conn.FD)
+	r.conn.Close()
 	_ = r.cmd.Wait()
 }
 
@@ -51,6 +51,17 @@ type runners struct {
 	mu         sync.Mutex
 	idle, busy []*runner
 	closed     bool
+}
+
+// warm starts a supervisor ahead, unless a command has been quicker.
+func (p *runners) warm() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle)+len(p.busy) == 0 {
+		if r, err := startRunner(); err == nil {
+			p.idle = append(p.idle, r)
+		}
+	}
 }
 
 func (p *runners) take() (*runner, error) {
@@ -62,8 +73,7 @@ func (p *runners) take() (*runner, error) {
 	for len(p.idle) > 0 {
 		r := p.idle[len(p.idle)-1]
 		p.idle = p.idle[:len(p.idle)-1]
-		// An idle supervisor has nothing to say, unless it has died.
-		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.conn.FD), Events: unix.POLLIN}}, 0); n <= 0 {
+		if r.conn.Quiet() {
 			p.busy = append(p.busy, r)
 			return r, nil
 		}

@@ -153,6 +153,16 @@ func TestGrantsOpenJustWhatTheyName(t *testing.T) {
 	}
 }
 
+func TestReplacedSettingsStayReadable(t *testing.T) {
+	s := confinedSite(t)
+	s.must("git config user.name")
+	testenv.Write(t, s.home, "saved", "[user]\nname = Other\n")
+	check(t, os.Rename(filepath.Join(s.home, "saved"), filepath.Join(s.home, ".gitconfig")))
+	if got := s.must("git config user.name"); got != "Other\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestScratchInSharedFolder(t *testing.T) {
 	s := confinedSite(t)
 	theirs, err := os.CreateTemp("/tmp", "theirs")

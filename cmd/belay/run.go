@@ -109,10 +109,12 @@ func asCall(args []string) call.Call {
 // grants the paths and hosts that the line names, but only once somebody has approved them.
 func lastingGrant(ctx context.Context, project *app.Project, request policy.Request) sandbox.Grant {
 	grant := project.Policy.BaseGrant(true)
-	if len(project.Stack.Sandbox.Commands) == 0 {
+	if len(project.Stack.Sandbox.Commands) == 0 && len(project.Box().Secrets()) == 0 {
 		return grant
 	}
-	judged := project.Policy.Judge(ctx, request).Grant
+	verdict := project.Policy.Judge(ctx, request)
+	// Beside a secret, searching is several times faster for a command that can't write.
+	grant, judged := project.Policy.BaseGrant(!verdict.ReadOnly || verdict.Decision != policy.Allow), verdict.Grant
 	for _, written := range project.Stack.Sandbox.Commands {
 		lasting := project.Policy.Expand(written)
 		grant.Read = appendCommon(grant.Read, lasting.Read, judged.Read)

@@ -42,6 +42,7 @@ type Call struct {
 	Args   [6]uint64
 
 	listener *Listener
+	buffer   [256]byte
 }
 
 // Serve hands each call to handle, until the filter has no process left or Stop is called.
@@ -124,7 +125,7 @@ func (c *Call) transfer(move func(int, []unix.Iovec, []unix.RemoteIovec, uint) (
 func (c *Call) String(arg int) (string, error) {
 	const page = 4096
 	var text []byte
-	for address, chunk := c.Args[arg], make([]byte, 256); len(text) < unix.PathMax; {
+	for address, chunk := c.Args[arg], c.buffer[:]; len(text) < unix.PathMax; {
 		part := chunk[:min(uint64(len(chunk)), page-address%page)] // The next page may not be mapped.
 		if err := c.Read(address, part); err != nil {
 			return "", err

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"runtime"
@@ -17,7 +18,7 @@ func init() {
 }
 
 type supervisor struct {
-	conn Conn
+	conn *Conn
 
 	mu sync.Mutex
 	// leader is the command's first process, until it has been reaped.
@@ -28,7 +29,8 @@ type supervisor struct {
 
 // serve obeys belay until belay is gone, and then ends what is running.
 func serve() {
-	s := &supervisor{conn: Conn{FD: 3}}
+	_ = syscall.SetNonblock(3, true) // Passing a file to a new process makes it block.
+	s := &supervisor{conn: NewConn(3)}
 	if closeAllOnExec() != nil || prctl(prSetChildSubreaper, 1) != nil || prctl(syscall.PR_SET_DUMPABLE, 0) != nil {
 		syscall.Exit(1)
 	}
@@ -37,7 +39,7 @@ func serve() {
 	signal.Notify(stop, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	go func() {
 		<-stop
-		_ = syscall.Shutdown(s.conn.FD, syscall.SHUT_RD)
+		s.conn.Close()
 	}()
 	for {
 		m, err := s.conn.Receive()
@@ -81,7 +83,7 @@ func (s *supervisor) start(m Message) {
 		s.leader = pid
 		s.mu.Unlock()
 		if err != nil {
-			errno, _ := err.(syscall.Errno) //nolint:errorlint // System calls return a bare Errno.
+			errno, _ := errors.AsType[syscall.Errno](err)
 			_ = s.conn.Send(Message{Kind: Failed, Value: int(errno), Fields: []string{step}})
 			s.running.Done()
 			return
@@ -119,7 +121,7 @@ func (s *supervisor) outlast(leader int) {
 	stopCounting := s.limitTasks()
 	var status syscall.WaitStatus
 	for {
-		if pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil); pid == leader || err == syscall.ECHILD { //nolint:errorlint // A bare Errno.
+		if pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil); pid == leader || errors.Is(err, syscall.ECHILD) {
 			break
 		}
 	}
@@ -153,7 +155,7 @@ func reapAll() {
 	self := os.Getpid()
 	for options := syscall.WNOHANG; ; {
 		pid, err := syscall.Wait4(-1, nil, options|syscall.WALL, nil)
-		if err == syscall.ECHILD { //nolint:errorlint // A bare Errno.
+		if errors.Is(err, syscall.ECHILD) {
 			return
 		}
 		if options = syscall.WNOHANG; pid != 0 {

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"errors"
 	"io"
+	"os"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -46,10 +48,41 @@ type Message struct {
 	Files  []int
 }
 
-// Conn is one end of a blocking stream socket. One goroutine may receive while others send.
+// Conn is one end of a stream socket. One goroutine may receive while others send.
 type Conn struct {
-	FD      int
+	file    *os.File
+	raw     syscall.RawConn
 	sending sync.Mutex
+}
+
+// NewConn takes over a socket that doesn't block.
+func NewConn(fd int) *Conn {
+	c := &Conn{file: os.NewFile(uintptr(fd), Name)}
+	c.raw, _ = c.file.SyscallConn() // It fails only for a nil file.
+	return c
+}
+
+// Close closes the socket, and so ends a Receive.
+func (c *Conn) Close() { c.file.Close() }
+
+// Quiet reports whether the other end is still there, and has said nothing.
+func (c *Conn) Quiet() (quiet bool) {
+	_ = c.raw.Control(func(fd uintptr) {
+		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+		quiet = errors.Is(err, syscall.EAGAIN)
+	})
+	return quiet
+}
+
+// whenReady makes a system call on the socket, waiting until it wouldn't block.
+func whenReady(wait func(func(uintptr) bool) error, call func(fd int) error) (err error) {
+	if failed := wait(func(fd uintptr) bool {
+		err = call(int(fd))
+		return !errors.Is(err, syscall.EAGAIN)
+	}); failed != nil {
+		return failed
+	}
+	return err
 }
 
 type header struct {
@@ -77,10 +110,11 @@ func (c *Conn) Send(m Message) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	for len(data) > 0 {
-		n, err := syscall.SendmsgN(c.FD, data, rights, nil, syscall.MSG_NOSIGNAL)
-		if err == syscall.EINTR { //nolint:errorlint // System calls return a bare Errno.
-			continue
-		} else if err != nil {
+		var n int
+		if err := whenReady(c.raw.Write, func(fd int) (err error) {
+			n, err = syscall.SendmsgN(fd, data, rights, nil, syscall.MSG_NOSIGNAL)
+			return err
+		}); err != nil {
 			return err
 		}
 		data, rights = data[n:], nil
@@ -110,13 +144,13 @@ func (c *Conn) Receive() (Message, error) {
 func (c *Conn) fill(data []byte, m *Message) error {
 	control := make([]byte, syscall.CmsgSpace(4*maxFiles))
 	for len(data) > 0 {
-		n, controlSize, _, _, err := syscall.Recvmsg(c.FD, data, control, syscall.MSG_CMSG_CLOEXEC)
-		switch {
-		case err == syscall.EINTR: //nolint:errorlint // System calls return a bare Errno.
-			continue
-		case err != nil:
+		var n, controlSize int
+		if err := whenReady(c.raw.Read, func(fd int) (err error) {
+			n, controlSize, _, _, err = syscall.Recvmsg(fd, data, control, syscall.MSG_CMSG_CLOEXEC)
 			return err
-		case n == 0:
+		}); err != nil {
+			return err
+		} else if n == 0 {
 			return io.EOF
 		}
 		if messages, _ := syscall.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
