@@ -145,7 +145,7 @@ func (u *ui) Event(ev event.Event) {
 // Show adds a command's output to the transcript.
 func (u *ui) Show(page slash.Page) {
 	for _, block := range console.Blocks(page) {
-		u.transcript.Add(block)
+		u.transcript.Answer(block)
 	}
 }
 

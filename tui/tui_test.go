@@ -68,6 +68,16 @@ func TestOutputFoldsAndOpens(t *testing.T) {
 	r.hides("line 0 ")
 }
 
+func TestLongPageOpensAtItsTop(t *testing.T) {
+	r := newRig(t, 80, 20)
+	r.Began("/diff")
+	r.Draw()
+	r.Show(slash.Page{Body: numbered(0, 50)})
+	r.shows("› /diff", "line 0 ", "↓ more")
+	r.write("go\n")
+	r.shows("line 49 ")
+}
+
 func TestRetryVoidsWhatWasStreamed(t *testing.T) {
 	r := newRig(t, 80, 20)
 	r.emit(reply("kept"), event.Thinking{Delta: "musing"}, event.Text{Delta: "half"})
@@ -209,7 +219,7 @@ func TestFileCompletion(t *testing.T) {
 
 func TestHistoryLastsWithoutSecrets(t *testing.T) {
 	dir := t.TempDir()
-	testenv.Write(t, dir, "history.jsonl", `{"version":1,"text":"from\nbefore"}`+"\n")
+	testenv.Write(t, dir, "history", `{"version":1,"text":"from\nbefore"}`+"\n")
 	first := unstarted(t, 80, 24, dir)
 	first.Start()
 	first.write("the key is hunter2\n")

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	historyName    = "history.jsonl"
+	// historyName must not end in .jsonl, like the sessions that it lies among.
+	historyName    = "history"
 	historyVersion = 1
 	// maxHistory is the size at which the older half of the file is dropped.
 	maxHistory = 1 << 20

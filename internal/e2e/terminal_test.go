@@ -306,6 +306,9 @@ func TestTerminalREPL(t *testing.T) {
 	term.await("\nplan>")
 	term.enter("/q")
 	term.restored(0)
+	lacks(t, w.run(0, "sessions").stdout, "history")
+	term.launch("-c")
+	term.await("> 日本語\n", "touch approved: approved", "> again\n")
 }
 
 func TestTerminalSetup(t *testing.T) {

@@ -29,6 +29,8 @@ type Transcript struct {
 	cut map[string]*markdown.Doc
 	// open is whether new entries start unfolded.
 	open bool
+	// command is the last slash command, while no event has come after it.
+	command *place
 	viewport
 }
 
@@ -59,6 +61,14 @@ func (t *Transcript) Add(b Block) { t.insert("", &entry{Block: b, margin: 2}) }
 // Command appends a slash command that the user gave.
 func (t *Transcript) Command(line string) {
 	t.insert("", &entry{Block: Text(styled.Of(styled.Dim, "› "), styled.Dim, line)})
+	t.command = &place{entry: len(t.entries) - 1}
+}
+
+// Answer appends the output of the last command. If it is longer than the view, its start stays in sight.
+func (t *Transcript) Answer(b Block) {
+	if t.Add(b); t.command != nil {
+		t.top, t.scrolled = *t.command, true
+	}
 }
 
 // Fail appends an error.
@@ -66,6 +76,7 @@ func (t *Transcript) Fail(err error) { t.insert("", &entry{Block: Failure(err)})
 
 // Apply takes in an event.
 func (t *Transcript) Apply(ev event.Event) {
+	t.command = nil
 	if t.streams == nil {
 		t.streams, t.calls, t.cut = map[string]*stream{}, map[string]*entry{}, map[string]*markdown.Doc{}
 	}
