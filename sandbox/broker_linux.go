@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -125,12 +126,17 @@ func (c *call) refuse(r *Refusal) error {
 // isRoutine tells the refusals that programs meet in passing and get on without.
 func (c *call) isRoutine(r *Refusal) bool {
 	box := c.engine.box
+	if strings.Contains(r.Target, "/go/telemetry") {
+		return true
+	}
 	switch r.Need {
 	case NeedRead:
 		// Tools look for their settings in each folder above the project.
 		return within(r.Target, box.workspace) && r.Target != box.workspace && r.Target != box.home || within("/sys", r.Target)
 	case NeedWrite:
-		return strings.Contains(r.Target, "/__pycache__")
+		// A grant for a folder that all programs share would be far more than any of them needs.
+		shared := []string{"/.config", "/.config/go", "/.cache", "/.local", "/.local/share", "/.local/state"}
+		return strings.Contains(r.Target, "/__pycache__") || slices.Contains(shared, strings.TrimPrefix(r.Target, box.home))
 	case NeedSocket:
 		return strings.Contains(r.Target, "/nscd/") || within("/run/systemd", r.Target)
 	}

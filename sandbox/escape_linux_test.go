@@ -255,3 +255,18 @@ func TestInsideAnotherSandbox(t *testing.T) {
 		t.Errorf("Landlock alone: %s", output)
 	}
 }
+
+func TestSecretsAreFoundWithoutInotify(t *testing.T) {
+	s := confinedSite(t)
+	w := &watchedTree{index: &s.box().engine.index, root: s.work, floating: true, inotify: -1}
+	w.current()
+	w.forget()
+	w.found, w.spare = map[string]finding{}, 0
+	w.look(s.work)
+	eventually(t, "the folders to settle", func() bool { w.look(s.work); return w.pollsUnchanged() })
+	testenv.Write(t, s.work, "docs/.env", secret)
+	defer w.forget()
+	if _, ok := w.current()[s.path("docs/.env")]; !ok {
+		t.Error("the new secret was missed")
+	}
+}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
@@ -95,20 +96,33 @@ func copySettings(home, cache string) (env []string) {
 		{"PIP_CONFIG_FILE", "pip.conf", []string{os.Getenv("PIP_CONFIG_FILE"), filepath.Join(config, "pip", "pip.conf"), filepath.Join(home, ".pip", "pip.conf")}},
 		{"", "cargo/config.toml", []string{filepath.Join(cargo, "config.toml"), filepath.Join(cargo, "config")}},
 	} {
-		_ = root.Remove(s.name)
-		for _, source := range s.sources {
-			data, err := os.ReadFile(source)
-			if err != nil {
-				continue
-			}
-			_ = root.MkdirAll(filepath.Dir(s.name), 0o700)
-			if root.WriteFile(s.name, []byte(withoutCredentials(string(data))), 0o600) == nil && s.variable != "" {
-				env = append(env, s.variable+"="+filepath.Join(cache, s.name))
-			}
-			break
+		text := withoutCredentials(readFirst(s.sources))
+		if text == "" {
+			_ = root.Remove(s.name)
+		} else if replaceFile(root, s.name, text) == nil && s.variable != "" {
+			env = append(env, s.variable+"="+filepath.Join(cache, s.name))
 		}
 	}
 	return env
+}
+
+func readFirst(paths []string) string {
+	for _, path := range paths {
+		if data, err := os.ReadFile(path); err == nil {
+			return string(data)
+		}
+	}
+	return ""
+}
+
+// replaceFile never leaves the file missing, since another session's command may be reading it.
+func replaceFile(root *os.Root, name, text string) error {
+	next := name + "." + rand.Text()
+	_ = root.MkdirAll(filepath.Dir(name), 0o700)
+	if err := root.WriteFile(next, []byte(text), 0o600); err != nil {
+		return err
+	}
+	return root.Rename(next, name)
 }
 
 // goSettings returns what `go env -w` stored, as variables.

@@ -120,7 +120,7 @@ func TestRefusalsNameWhatWasRefused(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", script, got, want)
 		}
 	}
-	if o := s.runWith(Grant{Read: []string{s.work}}, "git status; ls -R docs; cat missing"); len(o.Refusals) > 0 {
+	if o := s.runWith(Grant{Read: []string{s.work}}, "git status; ls -R docs; cat missing; mkdir -p ~/.config/go/telemetry"); len(o.Refusals) > 0 {
 		t.Errorf("ordinary reading reported %+v", o.Refusals)
 	}
 	if o := s.run("git init -q docs/inner"); len(o.Warnings) != 1 || !strings.Contains(o.Warnings[0], s.path("docs/inner")) {
