@@ -43,6 +43,7 @@ func TestCustomRegoTakesItsPlaceInTheOrder(t *testing.T) {
 	f.expect(t, engine, policy.Default, "deny git push", "ask cat docs/guide.md", "allow make > out", "deny make clean", "deny sudo make", "ask $X",
 		"ask @Unsandboxed make", "ask @Write a", `deny @mcp__db__q {"table":"users"}`, `ask @mcp__db__q {"table":"logs"}`)
 	f.expect(t, engine, policy.Plan, "deny make")
+	f.expect(t, f.withRego(stackOf(), module(layers.User, `deny contains "No." if input.commands[_].program == "make"`)), policy.Auto, "ask echo ${x@P}")
 	f.expect(t, f.withRego(stackOf(), module(layers.User, `allow contains "all"`)), policy.Default, "allow make", "ask echo ${x@P}")
 
 	want := policy.Match{Rule: "rego:deny", Decision: policy.Deny, Reason: "No pushing to main", Origin: layers.Origin{Layer: layers.User, File: "user.rego", Line: 3}}

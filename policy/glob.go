@@ -29,19 +29,19 @@ func checkPathPattern(pattern string) error {
 		return errors.New(`variables are not expanded; start with ~/ for HOME or // for the root, or write \$ for a dollar sign`)
 	case pattern[0] == '"' || pattern[0] == '\'':
 		return errors.New("write the path without quotes; spaces need none")
-	case backslashed(pattern) || len(alternatives(pattern)) == 0:
+	case backslashed(pattern):
 		return errors.New("a backslash only quotes the next sign; separate folders with /")
-	case len(alternatives(pattern)) > maxGlobs:
+	case len(alternatives(pattern)) == 0:
 		return fmt.Errorf("it has more than %d alternatives; split it into several rules", maxGlobs)
 	}
 	return nil
 }
 
-// backslashed reports whether a backslash stands before a letter, a digit, a dot or **, where it
-// can only be meant to separate folders.
+// backslashed reports whether a backslash stands before a letter, a digit, a dot, ** or the end,
+// where it can only be meant to separate folders.
 func backslashed(pattern string) bool {
 	for _, after := range strings.Split(strings.ReplaceAll(pattern, `\\`, "/"), `\`)[1:] {
-		if next, _ := utf8.DecodeRuneInString(after); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '.' || strings.HasPrefix(after, "**") {
+		if next, _ := utf8.DecodeRuneInString(after); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '.' || after == "" || strings.HasPrefix(after, "**") {
 			return true
 		}
 	}
@@ -91,13 +91,17 @@ func rooted(base, glob string) string {
 
 // alternatives spells a pattern out as globs with no braces, in which ** is always a whole segment.
 // Brackets and braces are also read as they stand, since app/[id] is a common name for a folder.
+// It returns nil if there are too many.
 func alternatives(pattern string) []string {
 	var done []string
 	todo := []string{pattern, literalBrackets(pattern)}
 	if todo[0] == todo[1] {
 		todo = todo[:1]
 	}
-	for len(todo) > 0 && len(done)+len(todo) <= maxGlobs {
+	for steps := 0; len(todo) > 0; steps++ {
+		if len(done)+len(todo) > maxGlobs || steps > 8*maxGlobs {
+			return nil
+		}
 		glob := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
 		if more := splitBraces(glob); more != nil {
@@ -108,7 +112,7 @@ func alternatives(pattern string) []string {
 			done = append(done, glob)
 		}
 	}
-	return append(done, todo...)
+	return done
 }
 
 // unescaped yields the offsets of the bytes of a glob that no backslash quotes.

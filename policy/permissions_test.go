@@ -53,7 +53,7 @@ func TestModeTable(t *testing.T) {
 		},
 		"deny deny deny deny deny": {
 			"rm -rf .", "rm -rf ..", "rm -rf ~", "rm -rf /", "rm -rf /usr", "rm -rf /var", "rm -rf /tmp", "rm -r /usr/lib", "mv " + f.work + " /tmp/x",
-			"doas ls", ":(){ :|:& };:", "chmod -R 777 /", "chmod -R 777 /etc", "echo a > /dev/sda", "@Write /etc/hosts",
+			"doas ls", ":(){ :|:& };:", "chmod -R 777 /", "chmod -R 777 /etc", "chmod -R 777 /var", "echo a > /dev/sda", "@Write /etc/hosts",
 			"cat api/.env", "cat .env.production", "cat ../other/.env", "echo a >> .env", "rm .env", "rm -r api", "mv api old", "cp .env x", "python3 app.py .env",
 			"cat ~/.netrc", "cat ~/.config/gh/hosts.yml", "grep -r a ~/.ssh", "@Read ~/.belay/settings.json", "@Write ~/.ssh/authorized_keys",
 			"@Read /proc/self/environ", "@Read /etc/shadow", "@Write .mcp.json", "mkdir .belay", "echo a >> ~/.zshrc", "@Write ~/.gitconfig",

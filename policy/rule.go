@@ -12,11 +12,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/net/idna"
-
 	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/policy/layers"
+	"github.com/belay-agent/belay/sandbox/proxy"
 	"github.com/belay-agent/belay/shellparse"
 )
 
@@ -189,12 +188,7 @@ func parseHost(pattern, format string) (hostPattern, error) {
 		return hostPattern{}, fmt.Errorf("it takes the host alone, as in %q", fmt.Sprintf(format, example))
 	}
 	name, port := splitHost(pattern)
-	bare := strings.TrimPrefix(name, "*.")
-	_, notAddress := netip.ParseAddr(bare)
-	stray := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-._", r)
-	}
-	if name != "*" && notAddress != nil && (bare == "" || bare[0] == '.' || strings.ContainsFunc(bare, stray)) {
+	if _, err := proxy.Canonical(strings.TrimPrefix(name, "*.")); err != nil && name != "*" {
 		return hostPattern{}, fmt.Errorf("it takes a host, or *. and a host, as in %q", fmt.Sprintf(format, "*.example.com"))
 	}
 	if !loopback(name) {
@@ -203,7 +197,8 @@ func parseHost(pattern, format string) (hostPattern, error) {
 	return hostPattern{name: name, port: port}, nil
 }
 
-// splitHost reads host or host:port, and gives the host the one spelling that rules compare.
+// splitHost reads host or host:port, and spells the host as the proxy does. What is no host name
+// stays as it is, in lower case: the proxy will refuse it.
 func splitHost(address string) (name string, port int) {
 	name = address
 	if host, digits, err := net.SplitHostPort(address); err == nil {
@@ -212,14 +207,11 @@ func splitHost(address string) (name string, port int) {
 		}
 	}
 	name = strings.Trim(name, "[]")
-	if addr, err := netip.ParseAddr(name); err == nil {
-		return addr.Unmap().String(), port
-	}
 	bare := strings.TrimPrefix(name, "*.")
-	if ascii, err := idna.Lookup.ToASCII(bare); err == nil {
-		name = name[:len(name)-len(bare)] + ascii
+	if canonical, err := proxy.Canonical(bare); err == nil {
+		return name[:len(name)-len(bare)] + canonical, port
 	}
-	return strings.TrimRight(strings.ToLower(name), "."), port
+	return strings.ToLower(name), port
 }
 
 func loopback(host string) bool {

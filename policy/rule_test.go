@@ -35,8 +35,9 @@ var malformedRules = map[string]string{
 	"mcp__":                           "write mcp__server",
 	"mcp__db(query)":                  "takes no pattern",
 
-	"Read(" + strings.Repeat("{a,b}", 30) + ")": "alternatives",
-	"Bash(" + strings.Repeat("a", 9000) + ")":   "at most",
+	"Read(" + strings.Repeat("{a,b}", 30) + ")":  "alternatives",
+	"Read(}" + strings.Repeat("{a,b}", 30) + ")": "alternatives",
+	"Bash(" + strings.Repeat("a", 9000) + ")":    "at most",
 }
 
 func TestMalformedRules(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay-agent/belay/policy/call"
+	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/shellparse"
 )
 
@@ -145,6 +146,10 @@ func (e *Engine) buildTable(p places, set *ruleSet) *table {
 			b.addTool(toolEntry{Class: "disabled", Rule: len(b.Rules)}, name, "")
 			b.Rules = append(b.Rules, Match{Rule: "tools." + name, Decision: Deny, Origin: tool.Origin})
 		}
+	}
+	// Custom Rego that looks at commands is as blind to hidden ones as a Bash rule is.
+	if slices.ContainsFunc(e.stack.Rego, func(m layers.Module) bool { return strings.Contains(m.Source, "commands") }) {
+		b.RestrictsBash = true
 	}
 	for _, rule := range e.pathRules(p, set.rules) {
 		b.addRestriction(rule)

@@ -87,7 +87,8 @@ _change_class(path) := "deletes_root" if {
 	path.access == "delete"
 	_is_root(path)
 } else := "exposes_system" if {
-	[path.access, path.recursive, path.real] == ["expose", true, "/"]
+	[path.access, path.recursive] == ["expose", true]
+	lower(path.real) in _top_folders
 } else := {"": "protected", "folder": "protected", "git": "tracked_protected"}[path.via] if {
 	path.own
 } else := "unsearched" if {
@@ -104,9 +105,9 @@ _is_root(path) if {
 	lower(path.real) in _top_folders
 }
 
-# Folders that may be written in, but never deleted whole.
+# Folders that may be written in, but never deleted or opened to everyone whole.
 _top_folders := {
-	"/applications", "/home", "/media", "/mnt", "/opt", "/private", "/private/tmp", "/private/var",
+	"/", "/applications", "/home", "/media", "/mnt", "/opt", "/private", "/private/tmp", "/private/var",
 	"/root", "/snap", "/srv", "/tmp", "/users", "/var", "/var/tmp", "/volumes",
 }
 
