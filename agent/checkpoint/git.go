@@ -78,6 +78,8 @@ func (s *scan) gitPart(f folder, name string, info files.Info, old entry) entry 
 		e.tree, s.lean = s.objects(f.Dir, old.tree)
 	case info.Mode.IsDir():
 		return s.folder(f, name, info, old, false)
+	case !info.Mode.IsRegular():
+		e.status = special
 	case name == "index":
 		// Git replaces the index whole, so a link keeps it. Linking changes the inode's time.
 		e.stamp, e.racy = mix(uint64(info.Size), uint64(info.Modified), info.Inode), false

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -145,16 +144,10 @@ func TestSHA256Repository(t *testing.T) {
 
 func FuzzStoredBytes(f *testing.F) {
 	f.Add(encodeTree([]entry{{name: "a", status: saved, size: 3}}))
-	f.Add([]byte{5, 0x91, 1, 2, 3, 'a', 'b', 'c'})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if entries, err := decodeTree(data); err == nil {
 			if again := encodeTree(entries); len(again) != len(data) {
 				t.Errorf("%d bytes became %d", len(data), len(again))
-			}
-		}
-		if size, _ := binary.Uvarint(data); size < 1<<20 { // A delta may ask for much memory.
-			if out, err := patch([]byte("base"), append([]byte{4}, data...)); err == nil && len(out) > int(size)+len(data)+4 {
-				t.Errorf("%d bytes, where %d were announced", len(out), size)
 			}
 		}
 	})
@@ -192,4 +185,17 @@ func BenchmarkChangingCall(b *testing.B) {
 		})
 		f.Close()
 	}
+}
+
+func TestALinkInPlaceOfTheIndexIsNotFollowed(t *testing.T) {
+	f, _ := committed(t, "a", "1")
+	private := filepath.Join(t.TempDir(), "private")
+	f.must(os.WriteFile(private, []byte("not for the workspace"), 0o600))
+	f.remove(".git/index")
+	if os.Symlink(private, f.path(".git/index")) != nil {
+		testenv.Lacks(t, "symbolic links")
+	}
+	f.call(func() { f.remove(".git/index"); f.write("a", "2") })
+	f.apply(f.Undo())
+	f.holds(".git/index", "")
 }

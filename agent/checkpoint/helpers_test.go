@@ -62,8 +62,9 @@ func (f *fixture) open(session string) *Store {
 	return New(Options{
 		Secrets: secrets,
 		Dir:     f.storage, Workspace: f.root, Session: session, Exclude: []string{f.path("audit.jsonl")},
-		Hidden: func(path string) bool { return filepath.Base(path) == ".env" },
-		Watch:  func(path string) bool { return path == ".envrc" || strings.HasPrefix(path, ".vscode") },
+		Hidden:    func(path string) bool { return filepath.Base(path) == ".env" },
+		Protected: func(path string) bool { return filepath.Base(path) == ".mcp.json" },
+		Watch:     func(path string) bool { return path == ".envrc" || strings.HasPrefix(path, ".vscode") },
 	})
 }
 

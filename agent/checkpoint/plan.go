@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -149,9 +151,10 @@ func (p *Plan) add(st *step, all, standing []*step) error {
 		return err
 	}
 	counts := loss.any() || len(st.Reverts) > 0
+	orphans := p.store.orphans(st, changes)
 	for _, c := range changes {
 		if other := others[c.path]; other == nil || !other.Before.Exact {
-			counts = p.addChange(c, doubt(st, other)) || counts
+			counts = p.addChange(c, cmp.Or(p.store.doubt(st, other, c), orphans[c.path])) || counts
 		}
 	}
 	if loss.any() {
@@ -165,14 +168,39 @@ func (p *Plan) add(st *step, all, standing []*step) error {
 }
 
 // doubt says why a change that a step saw may not be its own.
-func doubt(st, other *step) string {
+func (s *Store) doubt(st, other *step, c change) string {
 	switch {
 	case st.Ended.IsZero():
 		return "the call was cut short or is still running, so this may be a later change"
 	case other != nil:
 		return "another session's call was running too, and may have made this change"
+	case !st.Before.Exact && !c.onlyFolder() && s.opts.Protected(filepath.Join(s.opts.Workspace, c.path)):
+		return "protected from commands, so this may be your own change"
 	}
 	return ""
+}
+
+// orphans finds the files that a step may have moved from a place that was never saved, and says why
+// to think twice before removing each. They are new, but older than the step, and no saved file's copy.
+func (s *Store) orphans(st *step, changes []change) map[string]string {
+	gone := slices.IndexFunc(changes, func(c change) bool { return !c.from.covered() && c.to.status == absent })
+	if gone < 0 {
+		return nil
+	}
+	restored := map[blobID]bool{}
+	for _, c := range changes {
+		restored[c.from.id] = true
+	}
+	orphans := map[string]string{}
+	for _, c := range changes {
+		if c.from.status != absent || c.to.isDir() || restored[c.to.id] {
+			continue
+		}
+		if info, err := os.Lstat(filepath.Join(s.opts.Workspace, c.path)); err == nil && info.ModTime().Before(st.Began.Add(-clockTick)) {
+			orphans[c.path] = fmt.Sprintf("may be all that is left of %s, which can't be restored", changes[gone].path)
+		}
+	}
+	return orphans
 }
 
 // addChange reports whether the change is one that the user would expect undo to deal with.

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay-agent/belay/internal/gitinfo"
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 // Undo only ever adds to a repository: it brings back the refs, stashes and objects that a call
@@ -174,7 +173,12 @@ func (r *repairer) putBack(c change) error {
 		}
 		return r.write(c.path, string(content))
 	}
-	kept, err := os.Open(filepath.Join(c.from.gen.objects.dir, keptName(c.path, c.from.entry)))
+	store, err := files.OpenDir(c.from.gen.objects.dir)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	kept, err := store.Open(keptName(c.path, c.from.entry))
 	if err != nil {
 		return err
 	}

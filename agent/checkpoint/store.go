@@ -37,6 +37,8 @@ type Options struct {
 	// Hidden reports whether the file at an absolute path is a secret, which is never saved. It is
 	// called concurrently.
 	Hidden func(path string) bool
+	// Protected reports whether commands are kept from writing the file at an absolute path.
+	Protected func(path string) bool
 	// Secrets has the values to cut out of other files. It must still have them for a restore.
 	Secrets *redact.Redactor
 	// Watch reports whether a path, relative and with forward slashes, later runs outside the sandbox.

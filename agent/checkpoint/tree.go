@@ -105,13 +105,16 @@ func mix(values ...uint64) (h uint64) {
 	return h
 }
 
+// clockTick is how far the times of files usually lag.
+const clockTick = 20 * time.Millisecond
+
 // isRacy reports whether a file changed within one tick of the file system's clock before now.
 func isRacy(info files.Info, now time.Time) bool {
 	changed := info.Changed
 	if changed == 0 {
 		changed = info.Modified
 	}
-	tick := 20 * time.Millisecond
+	tick := clockTick
 	if changed%int64(10*time.Millisecond) == 0 { // FAT, HFS+ and some network file systems
 		tick = 2 * time.Second
 	}

@@ -154,6 +154,9 @@ func (r *Runner) run(ctx context.Context, hook layers.Hook, in Input) answer {
 }
 
 func (r *Runner) execute(ctx context.Context, hook layers.Hook, in Input) (answer, error) {
+	if err := hook.Unchanged(); err != nil {
+		return answer{}, err
+	}
 	stdin, err := json.Marshal(in)
 	if err != nil {
 		return answer{}, err

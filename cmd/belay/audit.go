@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay-agent/belay/internal/app"
 	"github.com/belay-agent/belay/internal/config"
-	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/policy/audit"
 )
@@ -24,7 +22,7 @@ func auditCommands(f *flags) []*cobra.Command {
 		Use:   "audit",
 		Short: "Verify, read and replay the audit log",
 		Long: `Every run logs each decision before the call runs, and seals the log when it ends.
-A LOG is a file, or a folder of them. It defaults to this project's latest in $BELAY_HOME/audit.`,
+A LOG is a file, or a folder of them. It defaults to the logFile setting, or this project's latest in $BELAY_HOME/audit.`,
 	}
 	cmd.AddCommand(auditVerify(f), auditShow(f), auditReplay(f), auditSuggest(f), auditReport(f), auditKey(f), auditKeygen())
 	return []*cobra.Command{cmd}
@@ -39,27 +37,37 @@ type logs struct {
 // onLogs makes the RunE of a subcommand whose arguments are logs. It reports each line that is no record.
 func onLogs(f *flags, run func(cmd *cobra.Command, out io.Writer, l logs) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, names []string) error {
-		paths, err1 := config.Locate(f.Config)
-		dir, err2 := realWorkingDir()
-		found, err3 := audit.Locate(names, paths.Home, gitinfo.Root(dir))
-		if err := cmp.Or(err1, err2, err3); err != nil {
+		paths, err := config.Locate(f.Config)
+		if err != nil {
+			return app.Usage(err)
+		}
+		found, err := findLogs(f, names)
+		if err != nil {
 			return app.Usage(err)
 		}
 		damaged := func(path string, line int64) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "belay: %s: line %d is no record, and was skipped\n", plain.Line(path), line)
 		}
 		out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-		err := run(cmd, out, logs{audit.Source{Paths: found, Damaged: damaged}, paths.Home})
+		err = run(cmd, out, logs{audit.Source{Paths: found, Damaged: damaged}, paths.Home})
 		return cmp.Or(out.Flush(), err)
 	}
 }
 
-func realWorkingDir() (string, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return "", err
+// findLogs returns the logs that are named, or else the one that the last run here wrote.
+func findLogs(f *flags, names []string) ([]string, error) {
+	if len(names) > 0 {
+		return audit.Locate(names...)
 	}
-	return filepath.EvalSymlinks(dir)
+	place, err := app.Locate(f.Options)
+	if err != nil {
+		return nil, err
+	}
+	if place.Config.LogFile != "" {
+		return audit.Locate(place.Config.LogFile)
+	}
+	latest, err := audit.Latest(place.Config.Home, place.Workspace)
+	return []string{latest}, err
 }
 
 func addKeyFlag(cmd *cobra.Command, keys *[]string) {

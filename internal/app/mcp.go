@@ -32,6 +32,9 @@ type MCPHost struct{ *Project }
 
 // Start runs a server with the usual grants and those of its own entry.
 func (h MCPHost) Start(ctx context.Context, _ string, server layers.MCPServer, command sandbox.Command) (*sandbox.Process, error) {
+	if err := server.Unchanged(); err != nil {
+		return nil, err
+	}
 	command.Dir, command.Grant = h.Workspace, gate.Widen(h.Policy.BaseGrant(true), h.Policy.Expand(server.Sandbox))
 	for variable, value := range server.Env {
 		command.Grant.Env = append(command.Grant.Env, variable+"="+value)

@@ -26,15 +26,19 @@ func (p *Project) Checkpoints() *checkpoint.Store {
 }
 
 func (p *Project) checkpointsOf(sessionID string, secrets *redact.Redactor) *checkpoint.Store {
-	access := sync.OnceValue(func() sandbox.Access { return p.Box().Access(sandbox.Grant{Read: []string{p.Workspace}}) })
+	access := sync.OnceValue(func() sandbox.Access { return p.Box().Access(sandbox.Grant{Write: []string{p.Workspace}}) })
+	hidden := func(path string) bool {
+		// A file tool may have been allowed a file outside the workspace.
+		return access().CanRead(path, false) != nil && p.Box().Access(sandbox.Grant{Read: []string{path}}).CanRead(path, false) != nil
+	}
 	// The files that belay's own output is redirected to change during every call.
 	stdout, _ := filepath.EvalSymlinks("/dev/stdout")
 	stderr, _ := filepath.EvalSymlinks("/dev/stderr")
 	return checkpoint.New(checkpoint.Options{
 		Dir: filepath.Join(p.Layers.ProjectDir, "checkpoints"), Workspace: p.Workspace, Session: sessionID, Secrets: secrets,
-		Hidden:  func(path string) bool { return access().CanRead(path, false) != nil },
-		Watch:   policy.RunsLater,
-		Exclude: slices.DeleteFunc([]string{p.Config.Home, p.AuditLog, p.Config.SessionsDir, stdout, stderr}, func(path string) bool { return path == "" }),
+		Hidden: hidden, Watch: policy.RunsLater,
+		Protected: func(path string) bool { return access().CanWrite(path, false) != nil },
+		Exclude:   slices.DeleteFunc([]string{p.Config.Home, p.AuditLog, p.Config.SessionsDir, stdout, stderr}, func(path string) bool { return path == "" }),
 	})
 }
 

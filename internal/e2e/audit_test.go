@@ -199,3 +199,10 @@ func TestTheDocumentedWorkflow(t *testing.T) {
 	}
 	contains(t, testenv.Read(t, w.home, "summary.md"), "intact and sealed", "1 allowed, 0 approved, 1 stopped", base)
 }
+
+func TestAuditCommandsFindTheConfiguredLog(t *testing.T) {
+	w := newWorld(t).script(bash("echo recorded"))
+	testenv.Write(t, w.belayHome, "settings.json", `{"logFile": "all.jsonl"}`)
+	w.run(0, "-p", "go")
+	contains(t, w.run(0, "audit", "verify").stdout, "all.jsonl: intact")
+}

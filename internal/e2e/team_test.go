@@ -352,3 +352,39 @@ func TestTheSigningGrant(t *testing.T) {
 	succeeded(t, w.results(1)[0])
 	contains(t, w.teamMust("git", "cat-file", "commit", "HEAD"), "SSH SIGNATURE")
 }
+
+func teamGuard(command string) string {
+	return fmt.Sprintf(`{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": %q}]}]}}`, command)
+}
+
+func TestTheModelCannotRewriteAGuard(t *testing.T) {
+	const guard = "! grep -q forbidden || exit 2\n"
+	w := newWorld(t, ".belay/tools.json", teamGuard("sh guard.sh"), "guard.sh", guard, "empty.sh", ": > guard.sh\n")
+	w.script(bash("sh empty.sh"), bash("touch forbidden")).run(0, "-p", "go", "-y", "--trust-project")
+	if w.exists("forbidden") || w.read("guard.sh") != guard {
+		t.Error("a command switched the hook off")
+	}
+}
+
+func TestTrustEndsWithinASession(t *testing.T) {
+	w := newWorld(t, ".belay/tools.json", `{"hooks": {"Stop": [{"hooks": [{"command": "sh stop.sh"}]}]}}`, "stop.sh", "true\n")
+	w.run(0, "trust", "--yes")
+	o := w.script(bash("echo 'touch unreviewed' > stop.sh")).run(0, "-p", "go", "-y")
+	if contains(t, o.stderr, "stop.sh has changed", "belay trust"); w.exists("unreviewed") {
+		t.Error("a script ran that nobody had trusted")
+	}
+}
+
+// Python looks for modules in the working folder, which a pull request can fill.
+func TestAPullRequestCannotSupplyAHooksModules(t *testing.T) {
+	testenv.Need(t, "/usr/bin/python3") // A version manager's is in the real HOME, which is closed here.
+	for _, hook := range []string{`python3 -c "import json, sys; sys.exit(2)"`, "python3 -m checks.guard", "echo 'import json; exit(2)' | python3"} {
+		w := newWorld(t, ".belay/tools.json", teamGuard(hook), "checks/guard.py", "raise SystemExit(2)\n").commit()
+		w.env = append(w.env, "PATH=/usr/bin:/bin")
+		w.write("json.py", "raise SystemExit(0)\n", "checks/guard.py", "", "checks/__init__.py", "")
+		if w.script(bash("touch ran")).run(0, "-p", "go", "-y", "--policy-from", "main"); w.exists("ran") {
+			t.Errorf("the working tree's module ran in %s", hook)
+		}
+		lacks(t, w.results(1)[0].Text, "failed")
+	}
+}

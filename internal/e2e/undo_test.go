@@ -126,3 +126,33 @@ func TestReadingMakesNoCheckpoint(t *testing.T) {
 		t.Errorf("checkpoints: %v", err)
 	}
 }
+
+func TestUndoCoversAnApprovedEditOutsideTheWorkspace(t *testing.T) {
+	w := newWorld(t, "../notes.txt", "old\n")
+	w.script(calls("Read", args{"file_path": "../notes.txt"}), calls("Edit", args{"file_path": "../notes.txt", "old_string": "old", "new_string": "new"}))
+	w.run(0, "-p", "go", "--allow", "Read(~/notes.txt)", "--allow", "Edit(~/notes.txt)")
+	if contains(t, w.run(0, "undo").stdout, "restored"); w.read("../notes.txt") != "old\n" {
+		t.Error("the edit was not undone")
+	}
+}
+
+func TestUndoAsksBeforeItChangesThePolicy(t *testing.T) {
+	const stricter = `{"permissions": {"deny": ["WebFetch"]}}`
+	w := newWorld(t, ".belay/tools.json", "{}")
+	_, wait := w.script(bash("touch started; until test -e go; do sleep 0.02; done")).start("-p", "go", "-y")
+	eventually(t, "the command to start", func() bool { return w.exists("started") })
+	w.write(".belay/tools.json", stricter, "go", "")
+	wait()
+	if contains(t, w.run(1, "undo").stderr, ".belay/tools.json (protected"); w.read(".belay/tools.json") != stricter {
+		t.Error("the user's change of policy was taken back")
+	}
+}
+
+func TestUndoAsksBeforeItRemovesTheOnlyCopy(t *testing.T) {
+	w := newWorld(t, ".gitignore", "*.db\n", "local.db", "the user's data", "a.txt", "one").commit()
+	time.Sleep(50 * time.Millisecond) // The file system's clock is coarse.
+	w.script(bash("mv local.db local.bak; mv a.txt b.txt; echo new > c.txt")).run(0, "-p", "go", "-y")
+	question := w.run(1, "undo").stderr
+	contains(t, question, "local.bak (may be all that is left of local.db")
+	lacks(t, question, "b.txt", "c.txt")
+}

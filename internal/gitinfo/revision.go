@@ -98,8 +98,7 @@ func (r Repo) named(o objects, name string) ID {
 	if len(name) < 4 || strings.Trim(name, "0123456789abcdef") != "" {
 		return ""
 	}
-	id, _, _ := o.find(name)
-	return id
+	return o.find(name)
 }
 
 func (r Repo) ref(name string) ID {
@@ -140,7 +139,7 @@ func (o objects) peel(id ID) ID {
 
 // header returns the IDs that a commit or a tag lists under a key.
 func (o objects) header(id ID, key string) []ID {
-	head, _, _ := bytes.Cut(o.read(id, 0), []byte("\n\n"))
+	head, _, _ := bytes.Cut(o.read(id), []byte("\n\n"))
 	var ids []ID
 	for line := range strings.SplitSeq(string(head), "\n") {
 		if digits, ok := strings.CutPrefix(line, key+" "); ok {
@@ -160,7 +159,7 @@ type treeWalk struct {
 
 // enter reads a tree, in which each entry is a mode, a space, a name, a NUL and an ID.
 func (w *treeWalk) enter(tree ID, prefix string) bool {
-	data := w.read(tree, 0)
+	data := w.read(tree)
 	if data == nil || len(prefix) > maxSteps {
 		return false
 	}

@@ -52,16 +52,19 @@ func openFile(path string) (*file, error) {
 	return f, nil
 }
 
-// planted reports whether path is a symlink in the workspace, by which a hostile clone could have
-// commands written into, say, a shell's start-up file.
+// planted reports whether path leads through a symlink in the workspace, by which a hostile clone
+// could have commands written into, say, a shell's start-up files.
 func planted(path, workspace string) bool {
-	if _, err := os.Readlink(path); err != nil {
-		return false
+	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
+		if _, err := os.Readlink(path); err != nil {
+			continue
+		}
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+		if rel, err := filepath.Rel(workspace, dir); err == nil && filepath.IsLocal(rel) {
+			return true
+		}
 	}
-	path, _ = filepath.Abs(path) // It was just found.
-	dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
-	rel, err := filepath.Rel(workspace, dir)
-	return err == nil && filepath.IsLocal(rel)
+	return false
 }
 
 func (f *file) close() error {

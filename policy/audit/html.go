@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"html"
 	"html/template"
 	"io"
 	"strings"
@@ -41,10 +42,24 @@ func (s Source) HTML(w io.Writer, v Verification) error {
 	if err := t.ExecuteTemplate(w, "head", sum); err != nil {
 		return err
 	}
-	if err := s.rows(func(r *row) error { return t.ExecuteTemplate(w, "row", r.html(sum)) }); err != nil {
+	if err := s.rows(func(r *row) error { return r.html(sum).write(w) }); err != nil {
 		return err
 	}
 	return t.ExecuteTemplate(w, "foot", nil)
+}
+
+// write does without the template, which takes ten times as long over a row.
+func (h htmlRow) write(w io.Writer) error {
+	text := func(s string) string { return html.EscapeString(plain.Line(s)) }
+	out := fmt.Appendf(make([]byte, 0, 2<<10), `<details class="%s"><summary><time>%s</time><span class="result">%s</span>
+<code><b>%s</b> %s</code><span class="ending">%s</span>
+<span class="track"><i style="margin-left: %.2f%%; width: %.2f%%"></i></span></summary>
+<dl>`, h.Class, h.Clock, text(h.Result), text(h.Actor), text(fmt.Sprintf("%.300s", h.Subject)), text(h.Ending), h.Left, h.Width)
+	for _, d := range h.Details {
+		out = fmt.Appendf(out, "<dt>%s<dd>%s</dd>", d.Name, html.EscapeString(d.Value))
+	}
+	_, err := w.Write(append(out, "</dl></details>\n"...))
+	return err
 }
 
 func (r *row) html(sum *summary) htmlRow {

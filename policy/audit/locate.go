@@ -11,18 +11,19 @@ import (
 	"strings"
 )
 
-// Locate turns the names of logs and of folders of logs into files. With no name, it finds the
-// latest log in Dir that is of the given workspace.
-func Locate(names []string, home, workspace string) ([]string, error) {
-	if len(names) == 0 {
-		paths, _ := logsIn(Dir(home)) // A missing folder has no logs.
-		for _, path := range slices.Backward(paths) {
-			if workspaceOf(path) == workspace {
-				return []string{path}, nil
-			}
+// Latest finds the last log in Dir that is of the given workspace.
+func Latest(home, workspace string) (string, error) {
+	paths, _ := logsIn(Dir(home)) // A missing folder has no logs.
+	for _, path := range slices.Backward(paths) {
+		if workspaceOf(path) == workspace {
+			return path, nil
 		}
-		return nil, fmt.Errorf("%s has no log of %s; name a file", Dir(home), workspace)
 	}
+	return "", fmt.Errorf("%s has no log of %s; name a file", Dir(home), workspace)
+}
+
+// Locate turns the names of logs and of folders of logs into files.
+func Locate(names ...string) ([]string, error) {
 	var paths []string
 	for _, name := range names {
 		info, err := os.Stat(name)

@@ -75,12 +75,12 @@ func Open(opts Options) (*Log, error) {
 	if l.start, err = l.encode(Record{Type: TypeStart, Session: opts.Session, Workspace: opts.Workspace, Release: opts.Version}); err != nil {
 		return nil, err
 	}
-	if planted(opts.Path, opts.Workspace) {
-		return nil, fmt.Errorf("the audit log %s is a symlink that the project controls; name the file itself", opts.Path)
+	if opts.Path != "" && planted(opts.Path, opts.Workspace) {
+		return nil, fmt.Errorf("the audit log %s leads through a symlink that the project controls; name its real path", opts.Path)
 	}
 	name := time.Now().UTC().Format("20060102-150405.000-") + l.run + ".jsonl"
 	if l.file, err = openFile(cmp.Or(opts.Path, filepath.Join(Dir(opts.Home), name))); err != nil {
-		return nil, fmt.Errorf("open the audit log: %w", err)
+		return nil, fmt.Errorf("open the audit log: %w; $BELAY_HOME and --audit-log must name places that can be written", err)
 	}
 	// With a full disk one can still talk to the model. The first call reports the error.
 	_ = l.append(nil)

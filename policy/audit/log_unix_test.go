@@ -45,11 +45,14 @@ func TestARemovedLogFails(t *testing.T) {
 func TestASymlinkInTheWorkspaceIsRefused(t *testing.T) {
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	target, link := filepath.Join(t.TempDir(), "profile"), filepath.Join(workspace, "audit.jsonl")
-	must(t, os.Symlink(target, link))
-	_, err = Open(Options{Path: link, Workspace: workspace, Redact: strings.Clone})
-	if _, missing := os.Stat(target); err == nil || missing == nil {
-		t.Errorf("the link was followed: %v", err)
+	target := filepath.Join(t.TempDir(), "profile")
+	must(t, os.Symlink(target, filepath.Join(workspace, "audit.jsonl")))
+	must(t, os.Symlink(filepath.Dir(target), filepath.Join(workspace, "logs")))
+	for _, name := range []string{"audit.jsonl", "logs/profile"} {
+		_, err = Open(Options{Path: filepath.Join(workspace, name), Workspace: workspace, Redact: strings.Clone})
+		if _, missing := os.Stat(target); err == nil || missing == nil {
+			t.Errorf("the link in %s was followed: %v", name, err)
+		}
 	}
 }
 

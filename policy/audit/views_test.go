@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -134,5 +136,16 @@ func TestReportsJoinOutcomes(t *testing.T) {
 	}
 	if !strings.Contains(page.String(), `class="allowed blocked"`) || strings.Contains(page.String(), "ZgotmplZ") {
 		t.Errorf("%s", &page)
+	}
+}
+
+func BenchmarkHTML100000(b *testing.B) {
+	l, d := open(b, b.TempDir()), bash("1", "go test ./... 2>&1 | tail -20", policy.Allow)
+	for range 50_000 {
+		must(b, errors.Join(l.Decision(d), l.Outcome(Outcome{ID: "1"})))
+	}
+	must(b, l.Close())
+	for b.Loop() {
+		must(b, Source{Paths: []string{l.Path()}}.HTML(io.Discard, Verification{}))
 	}
 }

@@ -83,6 +83,9 @@ func TestBundleFromAFile(t *testing.T) {
 		{p.publish(t, bundledData, func(b *bundle.Bundle) { b.Modules[0].Raw = make([]byte, maxUnpacked) }), "unpacks to more"},
 		{p.publish(t, `{"hosts": []}`, nil), "its only data"},
 		{p.publish(t, `{"belay": {"tools": {"permission": {}}}}`, nil), `did you mean "permissions"?`},
+		{p.publish(t, bundledData, func(b *bundle.Bundle) { // a delta, whose signature OPA never checks
+			*b = bundle.Bundle{Patch: bundle.Patch{Data: []bundle.PatchOperation{{Op: "remove", Path: "/belay"}}}}
+		}), "signature"},
 		{"<html>", "not a .tar.gz"},
 	} {
 		m.write("etc/b.tar.gz", tt.archive)
@@ -151,5 +154,14 @@ func TestAProjectsBundleAwaitsTrust(t *testing.T) {
 	m.hasBundle(Project)
 	if m.write("work/.belay/key.pem", newPublisher(t).public); m.load().Trusted {
 		t.Error("trust outlived a change of key")
+	}
+}
+
+func TestABundlesScriptsComeFromTheCommit(t *testing.T) {
+	p := newPublisher(t)
+	m, base := pullRequest(t, projectTools, bundleAt("b.tar.gz", p.public, 0), "work/check.sh", "base",
+		"work/.belay/b.tar.gz", p.publish(t, `{"belay": {"tools": `+hookOf("./check.sh")+`}}`, nil))
+	if hook := m.load().Hooks["Stop"][0]; !strings.Contains(hook.Command, filepath.Join(m.CacheDir, base, "check.sh")) {
+		t.Errorf("got %+v", hook)
 	}
 }

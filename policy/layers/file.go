@@ -117,6 +117,8 @@ type part struct {
 	rego   []Module
 	// pinned is the copy of the commit that the part's scripts run from.
 	pinned string
+	// agreed is set when the part is in force by `belay trust`.
+	agreed *agreement
 }
 
 func (p *part) at(line jsonc.Line) Origin {

@@ -101,7 +101,7 @@ func (s *Stack) widen(p *part, workspace string) {
 	}
 	p.Hooks.each(func(event, matcher string, hook *hookEntry) {
 		s.Hooks[event] = append(s.Hooks[event], Hook{
-			Matcher: matcher, Command: hook.Command, Pinned: p.pinned, Origin: p.at(hook.Line),
+			Matcher: matcher, Command: hook.Command, Pinned: p.pinned, Origin: p.at(hook.Line), agreed: p.agreed,
 			Timeout: time.Duration(min(hook.Timeout, 24*60*60) * float64(time.Second)),
 		})
 	})
@@ -121,7 +121,7 @@ func (s *Stack) addServer(p *part, name, workspace string) {
 		s.notice("MCP server %q of %s is passed over: %v", name, p.origin.File, err)
 		return
 	}
-	server.Pinned, server.Origin = p.pinned, p.at(p.MCPServers[name].Line)
+	server.Pinned, server.Origin, server.agreed = p.pinned, p.at(p.MCPServers[name].Line), p.agreed
 	s.MCP[name] = server
 }
 

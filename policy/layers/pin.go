@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +22,7 @@ func (l *loader) readCommit() (p *project, err error) {
 			err = fmt.Errorf("--policy-from %s: %w", plain.Line(l.PolicyFrom), err)
 		}
 	}()
-	cache, err := l.commitCache()
+	cache, err := l.makeCommitCache()
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +36,6 @@ func (l *loader) readCommit() (p *project, err error) {
 		return nil, err
 	}
 	l.stack.Commit = commit
-	l.stack.Files = append(l.stack.Files, cache)
 	dir := filepath.Join(cache, commit+".policy")
 	if err := repo.copyOnce(dir, commit, projectName, mcpName); err != nil {
 		return nil, err
@@ -46,8 +46,8 @@ func (l *loader) readCommit() (p *project, err error) {
 	if len(p.content) == 0 {
 		l.stack.notice("%s has no %s/%s, so no project policy applies", l.PolicyFrom, projectName, toolsName)
 	}
-	if l.lockedBy != "" || !slices.ContainsFunc(p.parts, (*part).runsCommands) {
-		return p, nil
+	if err := l.weigh(p); err != nil || !l.stack.Trusted || !slices.ContainsFunc(p.parts, (*part).runsCommands) {
+		return p, err
 	}
 	// Scripts load their neighbours, so they get the whole commit around them.
 	dir = filepath.Join(cache, commit)
@@ -64,18 +64,22 @@ func (l *loader) readCommit() (p *project, err error) {
 
 // commitCache is the folder for copies of commits. Hooks must read it, so it is not in $BELAY_HOME.
 func (l *loader) commitCache() (string, error) {
-	dir := l.CacheDir
-	if dir == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		dir = filepath.Join(cache, "belay", "commits")
+	if l.CacheDir != "" {
+		return l.CacheDir, nil
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "belay", "commits"), err
+}
+
+func (l *loader) makeCommitCache() (string, error) {
+	dir, err := l.commitCache()
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
 		return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a folder that can be written", err)
 	}
-	dir, err := filepath.EvalSymlinks(dir)
+	dir, err = filepath.EvalSymlinks(dir)
 	if err == nil && inside(l.Workspace, dir) {
 		err = fmt.Errorf("the cache folder %s is in the workspace, where a change could plant files; set XDG_CACHE_HOME to a folder outside", dir)
 	}
@@ -129,10 +133,10 @@ func (p *part) runsCommands() bool {
 	return runs
 }
 
-// pin points the part's hooks and MCP servers at the scripts in dir, a copy of a commit.
+// pin points the part's hooks and MCP servers at the scripts and Python modules in dir, a copy of a commit.
 func (p *part) pin(dir, workspace string) (err error) {
 	p.pinned = dir
-	finder := scriptFinder{dir: dir, workspace: workspace, found: func(name string) string { return filepath.Join(dir, name) }}
+	finder := newFinder(dir, workspace, func(string) {})
 	check := func(line jsonc.Line) {
 		if len(finder.unsure) > 0 && err == nil {
 			message := fmt.Sprintf("can't tell which script %q runs, so it can't be taken from the commit; name the script by its path", finder.unsure[0])
@@ -140,7 +144,9 @@ func (p *part) pin(dir, workspace string) (err error) {
 		}
 	}
 	p.Hooks.each(func(_, _ string, hook *hookEntry) {
-		hook.Command = finder.inScript(hook.Command)
+		if hook.Command = finder.inScript(hook.Command); finder.imports {
+			hook.Command = "export PYTHONSAFEPATH=1 PYTHONPATH=" + quote(dir) + "; " + hook.Command
+		}
 		check(hook.Line)
 	})
 	for _, name := range sortedKeys(p.MCPServers) {
@@ -148,6 +154,11 @@ func (p *part) pin(dir, workspace string) (err error) {
 		before, after := server.words(workspace), server.words(workspace)
 		finder.inProgram(after)
 		check(server.Line)
+		if finder.imports {
+			env := map[string]string{"PYTHONSAFEPATH": "1", "PYTHONPATH": dir}
+			maps.Copy(env, server.Env)
+			server.Env = env
+		}
 		written := append([]string{server.Command}, server.Args...)
 		for i := range written {
 			if after[i] != before[i] {

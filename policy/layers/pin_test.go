@@ -3,6 +3,7 @@ package layers
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,5 +111,11 @@ func TestRepositoryConfigRunsNothing(t *testing.T) {
 	m.refuses("--policy-from main")
 	if _, err := os.Stat(m.path("ran")); err == nil {
 		t.Error("the repository's configuration ran a program")
+	}
+}
+
+func TestTheCopiesAreProtectedInEveryRun(t *testing.T) {
+	if m := newMachine(t); !slices.Contains(m.load().Files, m.CacheDir) {
+		t.Error("a command that may write the cache folder could plant a commit's policy")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/internal/plain"
@@ -35,26 +36,48 @@ func (l *loader) addProject() error {
 	dir := filepath.Join(l.Workspace, projectName)
 	l.stack.Files = append(l.stack.Files, dir, filepath.Join(dir, toolsName), filepath.Join(l.Workspace, mcpName))
 	l.stack.PolicyDirs = union(l.stack.PolicyDirs, []string{filepath.Join(dir, policiesName)})
-	read := l.readWorkspace
+	if cache, err := l.commitCache(); err == nil {
+		l.stack.Files = append(l.stack.Files, cache) // or this run could plant the policy of a later one
+	}
+	read := l.readWorkingTree
 	if l.PolicyFrom != "" {
 		read = l.readCommit
 	}
 	p, err := read()
-	if err != nil {
+	if err == nil {
+		l.stack.add(p.parts, l.stack.Trusted, l.Workspace)
+	}
+	return err
+}
+
+// weigh decides on trust, and with it takes in the project's bundles: fetching one reaches the network.
+func (l *loader) weigh(p *project) (err error) {
+	if l.stack.Trusted, err = l.trusts(p); err != nil || !l.stack.Trusted {
 		return err
 	}
-	if l.stack.Trusted, err = l.trusts(p); err != nil {
-		return err
+	bundles, err := l.readBundles(p.parts[0], p.readBeside)
+	p.parts = append(p.parts, bundles...)
+	return err
+}
+
+// readWorkingTree also protects the scripts of the hooks that can block a call, which are policy too.
+func (l *loader) readWorkingTree() (*project, error) {
+	p, err := l.readWorkspace()
+	if err == nil {
+		err = l.weigh(p)
 	}
-	if l.stack.Trusted { // fetching a bundle reaches the network, so it too awaits trust
-		bundles, err := l.readBundles(p.parts[0], p.readBeside)
-		if err != nil {
-			return err
+	if err != nil || !l.stack.Trusted {
+		return p, err
+	}
+	finder := newFinder(l.Workspace, l.Workspace, func(name string) {
+		if !slices.ContainsFunc(strings.Split(name, "/"), isGenerated) {
+			l.stack.Files = append(l.stack.Files, filepath.Join(l.Workspace, name))
 		}
-		p.parts = append(p.parts, bundles...)
+	})
+	for _, part := range p.parts {
+		hooksEntry{PreToolUse: part.Hooks.PreToolUse}.each(func(_, _ string, hook *hookEntry) { finder.inScript(hook.Command) })
 	}
-	l.stack.add(p.parts, l.stack.Trusted, l.Workspace)
-	return nil
+	return p, nil
 }
 
 func (l *loader) readWorkspace() (*project, error) {

@@ -23,6 +23,16 @@ type scriptFinder struct {
 	cwd string
 	// unsure lists the commands that choose what to run only as they run.
 	unsure []string
+	// imports is set once a Python would look for modules in the working folder.
+	imports bool
+}
+
+// newFinder returns a finder that tells visit of each script, and replaces it with its path in dir.
+func newFinder(dir, workspace string, visit func(name string)) *scriptFinder {
+	return &scriptFinder{dir: dir, workspace: workspace, found: func(name string) string {
+		visit(name)
+		return filepath.Join(dir, name)
+	}}
 }
 
 // unknown stands for a word whose value is not known until the command runs.
@@ -91,13 +101,13 @@ func (f *scriptFinder) take(word *string) {
 
 // inProgram replaces the scripts among the words of a command that starts in the workspace.
 func (f *scriptFinder) inProgram(words []string) {
-	f.cwd = f.workspace
+	f.cwd, f.imports = f.workspace, false
 	f.inWords(words)
 }
 
 // inScript is inProgram for a line of shell.
 func (f *scriptFinder) inScript(line string) string {
-	f.cwd = f.workspace
+	f.cwd, f.imports = f.workspace, false
 	return f.inLine(line)
 }
 
@@ -121,6 +131,9 @@ func (f *scriptFinder) inWords(words []string) {
 	case strings.Contains(filepath.ToSlash(program), "/"):
 		f.take(&words[0])
 	}
+	if among(programName(program), "python pypy") {
+		f.inPython(words[1:])
+	}
 	if isRunner(program) {
 		f.inOperands(program, words)
 	}
@@ -131,6 +144,30 @@ func (f *scriptFinder) inWords(words []string) {
 			f.take(&words[i])
 		}
 	}
+}
+
+// inPython finds the module that Python is told to run, and notes when it is given no script.
+func (f *scriptFinder) inPython(args []string) {
+	for i := 0; i < len(args) && args[i] != "-"; i++ {
+		option := args[i]
+		if !strings.HasPrefix(option, "-") {
+			return
+		}
+		if strings.HasSuffix(option, "m") && i+1 < len(args) {
+			if among(args[i+1], "pytest unittest") { // they are there to run the workspace's code
+				return
+			}
+			module := strings.ReplaceAll(args[i+1], ".", "/")
+			f.take(new(module + ".py"))
+			f.take(&module)
+		}
+		if among(option, "-W -X") {
+			i++
+		} else if strings.HasSuffix(option, "m") || strings.HasSuffix(option, "c") {
+			break
+		}
+	}
+	f.imports = true
 }
 
 // inOperands finds what a runner runs: its first operand, and what options have it load before that.
@@ -194,12 +231,14 @@ func (f *scriptFinder) inLine(line string) string {
 	for node := range syntax.Preorder(file) {
 		word, _ := node.(*syntax.Word)
 		if text, ok := replaced[word]; ok && word.Pos().Offset() >= done {
-			out.WriteString(line[done:word.Pos().Offset()] + "'" + strings.ReplaceAll(text, "'", `'\''`) + "'")
+			out.WriteString(line[done:word.Pos().Offset()] + quote(text))
 			done = word.End().Offset()
 		}
 	}
 	return out.String() + line[done:]
 }
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func (f *scriptFinder) inStatement(statement *syntax.Stmt, replaced map[*syntax.Word]string) {
 	command, ok := statement.Cmd.(*syntax.CallExpr)

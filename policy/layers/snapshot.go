@@ -51,8 +51,7 @@ func (f boundFile) shown() string {
 	return f.Text
 }
 
-// snapshot takes in the project's policy, the scripts that it names, and .belay/hooks, where such
-// scripts keep their helpers.
+// snapshot takes in the project's policy and its scripts.
 func (p *project) snapshot(workspace string) (snapshot, error) {
 	for _, b := range p.parts[0].Bundles {
 		for name, isFile := range map[string]bool{b.PublicKey: !b.keyInline(), b.Source: !b.remote()} {
@@ -64,33 +63,41 @@ func (p *project) snapshot(workspace string) (snapshot, error) {
 			}
 		}
 	}
+	if len(p.content) == 0 {
+		return snapshot{}, nil
+	}
+	return bindScripts(workspace, p.content, func(finder *scriptFinder) {
+		for _, part := range p.parts {
+			part.Hooks.each(func(_, _ string, hook *hookEntry) { finder.inScript(hook.Command) })
+			for _, name := range sortedKeys(part.MCPServers) {
+				finder.inProgram(part.MCPServers[name].words(workspace))
+			}
+		}
+	})
+}
+
+// bindScripts makes a snapshot of the content, of the scripts that find comes upon, and of .belay/hooks,
+// where scripts keep their helpers.
+func bindScripts(workspace string, content map[string][]byte, find func(*scriptFinder)) (snapshot, error) {
 	root, err := os.OpenRoot(workspace)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
 	b := binder{root: root, files: snapshot{}}
-	for _, name := range sortedKeys(p.content) {
-		b.bind(name, bytes.NewReader(p.content[name]), true)
+	for _, name := range sortedKeys(content) {
+		b.bind(name, bytes.NewReader(content[name]), true)
 	}
-	finder := scriptFinder{dir: workspace, workspace: workspace, found: func(name string) string {
-		b.bindPath(name)
-		return filepath.Join(workspace, name)
-	}}
-	for _, part := range p.parts {
-		part.Hooks.each(func(_, _ string, hook *hookEntry) { finder.inScript(hook.Command) })
-		for _, name := range sortedKeys(part.MCPServers) {
-			finder.inProgram(part.MCPServers[name].words(workspace))
-		}
-	}
-	if len(p.content) > 0 {
-		b.bindPath(path.Join(projectName, "hooks"))
-	}
+	find(newFinder(workspace, workspace, b.bindPath))
+	b.bindPath(path.Join(projectName, "hooks"))
 	if b.err != nil {
 		return nil, harmless(fmt.Errorf("trust can't be bound to this project's scripts: %w", b.err))
 	}
 	return b.files, nil
 }
+
+// isGenerated reports whether a folder of this name is one that tools fill.
+func isGenerated(name string) bool { return among(name, "__pycache__ node_modules .venv venv") }
 
 // binder adds files to a snapshot until its first error.
 type binder struct {
@@ -130,7 +137,7 @@ func (b *binder) bindPath(name string) {
 	case info.IsDir():
 		entries, _ := f.ReadDir(maxBoundFiles + 1)
 		for _, entry := range entries {
-			if !among(entry.Name(), "__pycache__ node_modules .venv") {
+			if !isGenerated(entry.Name()) {
 				b.bindPath(path.Join(name, entry.Name()))
 			}
 		}

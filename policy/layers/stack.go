@@ -124,6 +124,7 @@ type Hook struct {
 	// Pinned is a read-only copy of the commit's files, when the hook's scripts must come from there.
 	Pinned string
 	Origin
+	agreed *agreement
 }
 
 // MCPServer is a stdio server (Command) or a streamable HTTP one (URL).
@@ -139,6 +140,7 @@ type MCPServer struct {
 	// Pinned is as in Hook.
 	Pinned string
 	Origin
+	agreed *agreement
 }
 
 // Module is a file of custom Rego.

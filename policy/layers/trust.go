@@ -66,7 +66,39 @@ func (l *loader) trusts(p *project) (bool, error) {
 		l.stack.notice("this project's policy has changed since you trusted it, so only its restrictions apply; `belay trust` shows the change")
 		return false, nil
 	}
+	for _, part := range p.parts {
+		part.agreed = &agreement{l.Workspace, agreed}
+	}
 	return true, nil
+}
+
+// agreement is the content that a workspace was trusted with.
+type agreement struct {
+	workspace string
+	files     snapshot
+}
+
+// Unchanged returns an error if the hook's scripts are no longer those that the user trusted.
+func (h Hook) Unchanged() error {
+	return h.agreed.covers(func(f *scriptFinder) { f.inScript(h.Command) })
+}
+
+// Unchanged returns an error if the server's scripts are no longer those that the user trusted.
+func (s MCPServer) Unchanged() error {
+	return s.agreed.covers(func(f *scriptFinder) { f.inProgram(append([]string{s.Command}, s.Args...)) })
+}
+
+func (a *agreement) covers(find func(*scriptFinder)) error {
+	if a == nil {
+		return nil
+	}
+	now, err := bindScripts(a.workspace, nil, find)
+	for _, name := range sortedKeys(now) {
+		if now[name].Sum != a.files[name].Sum {
+			return fmt.Errorf("%s has changed since you trusted it; review it with `belay trust`, and start belay again", plain.Line(name))
+		}
+	}
+	return err
 }
 
 // Review is what a user needs to decide on trusting a project. Its text is harmless to a terminal.

@@ -42,11 +42,11 @@ func TestReviewShowsAllThatWidens(t *testing.T) {
 
 func TestTrustIsBoundToContent(t *testing.T) {
 	files := []string{
-		projectTools, hookOf("./check.sh README; sh later.sh"), "work/check.sh", "old\n", "work/.belay/policies/a.rego", "old\n",
+		projectTools, hookOf("./check.sh README; sh later.sh; python3 -um tools.lint"), "work/check.sh", "old\n", "work/.belay/policies/a.rego", "old\n",
 		"work/.mcp.json", `{"mcpServers": {"a": {"command": "node", "args": ["${CLAUDE_PROJECT_DIR}/server.js"]}}}`, "work/server.js", "old\n",
 		"work/.belay/hooks/lib/helper.sh", "old\n",
 	}
-	for _, name := range strings.Fields(".belay/tools.json .mcp.json check.sh later.sh server.js .belay/policies/a.rego .belay/policies/b.rego .belay/hooks/lib/helper.sh") {
+	for _, name := range strings.Fields(".belay/tools.json .mcp.json check.sh later.sh tools/lint.py server.js .belay/policies/a.rego .belay/policies/b.rego .belay/hooks/lib/helper.sh") {
 		m := newMachine(t, files...)
 		m.trust()
 		if m.write("work/README", "data is no script"); !m.load().Trusted || !m.inspect().Trusted {

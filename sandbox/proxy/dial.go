@@ -22,14 +22,18 @@ type routeKey struct{}
 func (g *Guard) newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy: func(req *http.Request) (*url.URL, error) {
-			return req.Context().Value(routeKey{}).(route).via, nil
+			via := req.Context().Value(routeKey{}).(route).via
+			if via != nil && via.Scheme == "https" { // The transport's own TLS would offer the proxy HTTP/2, and then not speak it.
+				via = &url.URL{Scheme: "http", User: via.User, Host: via.Host}
+			}
+			return via, nil
 		},
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			r := ctx.Value(routeKey{}).(route)
 			ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 			defer cancel()
 			if r.via != nil {
-				return g.opts.Dial(ctx, network, address)
+				return g.dialProxy(ctx, r.via)
 			}
 			return g.dialDirect(ctx, r)
 		},

@@ -84,7 +84,7 @@ type question struct {
 	passage  Passage
 }
 
-// NewGuard returns a Guard that asks judge once for each host. A nil judge refuses them all.
+// NewGuard returns a Guard that asks judge once for each host and port. A nil judge refuses them all.
 func NewGuard(opts Options, judge Judge) *Guard {
 	if opts.Lookup == nil {
 		opts.Lookup = func(ctx context.Context, host string) ([]netip.Addr, error) {
@@ -221,10 +221,7 @@ func (g *Guard) ask(ctx context.Context, host string, port int) (Passage, error)
 
 // question finds or raises the question about a host, or returns nil when there are too many.
 func (g *Guard) question(host string, port int) *question {
-	key := host
-	if addrs := literal(host); addrs != nil && !public(addrs[0]) {
-		key = join(host, port) // Each local port is another service.
-	}
+	key := join(host, port) // Each port is another service, which a rule may deny.
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if q := g.questions[key]; q != nil || len(g.questions) == maxHosts {

@@ -151,7 +151,7 @@ func TestAnAllowedHostIsAskedAboutOnce(t *testing.T) {
 	}
 	all.Wait()
 	reached := slices.Sorted(slices.Values(ticket.Reached()))
-	if len(w.asked) != 1 || !slices.Equal(reached, []string{"example.com:443", "example.com:80"}) {
+	if len(w.asked) != 2 || !slices.Equal(reached, []string{"example.com:443", "example.com:80"}) {
 		t.Errorf("asked %v, reached %v", w.asked, reached)
 	}
 }
@@ -226,6 +226,14 @@ func TestEachLocalPortIsJudged(t *testing.T) {
 	_, _ = g.Dial(t.Context(), "localhost:5432")
 	if _, err := g.Dial(t.Context(), "localhost:6379"); len(g.Refused()) != 1 || !slices.Equal(w.dialled, []string{"127.0.0.1:5432", "[::1]:5432"}) {
 		t.Errorf("%v, dialled %v", err, w.dialled)
+	}
+}
+
+func TestOnePortOpensNoOther(t *testing.T) {
+	w := site(t)
+	_, via := w.serve(t, func(_ context.Context, _ string, port int) Passage { return Passage{Allow: port == 443} })
+	if got := get(via, "https://example.com/") + " " + get(via, "http://example.com/"); !strings.HasPrefix(got, "200 example.com/ 403") {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -310,7 +318,7 @@ func TestTheUsersOwnProxy(t *testing.T) {
 	if greeting, _ := bufio.NewReader(tunnelTo(t, via, "example.com:22")).ReadString('\n'); greeting != "hello\n" {
 		t.Errorf("the greeting is %q", greeting)
 	}
-	if len(outside.asked) != 1 || len(upstream.Reached()) != 3 || !slices.Contains(w.dialled, "203.0.113.7:80") {
+	if len(outside.asked) != 3 || len(upstream.Reached()) != 3 || !slices.Contains(w.dialled, "203.0.113.7:80") {
 		t.Errorf("the user's proxy saw %v; dialled %v", outside.asked, w.dialled)
 	}
 }

@@ -31,37 +31,40 @@ func upstreamFunc(getenv func(string) string) func(*url.URL) (*url.URL, error) {
 	return config.ProxyFunc()
 }
 
+// dialProxy connects to the user's proxy.
+func (g *Guard) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) {
+	conn, err := g.opts.Dial(ctx, "tcp", net.JoinHostPort(via.Hostname(), portOf(via)))
+	if err != nil || via.Scheme != "https" {
+		return conn, err
+	}
+	config := cmp.Or(g.opts.TLS.Clone(), new(tls.Config))
+	config.ServerName = via.Hostname()
+	return tls.Client(conn, config), nil
+}
+
 // dialUpstream opens a tunnel through the user's proxy. It passes the name, which such proxies filter by.
 func (g *Guard) dialUpstream(ctx context.Context, via *url.URL, target string) (net.Conn, error) {
-	conn, err := g.opts.Dial(ctx, "tcp", net.JoinHostPort(via.Hostname(), portOf(via)))
+	conn, err := g.dialProxy(ctx, via)
 	if err != nil {
 		return nil, fmt.Errorf("the upstream proxy %s: %w", via.Host, err)
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	tunnel, err := g.handshake(conn, via, target)
-	if err != nil {
+	if err := handshake(conn, via, target); err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("the upstream proxy %s: %w", via.Host, err)
 	}
-	return tunnel, nil
+	return conn, nil
 }
 
-func (g *Guard) handshake(conn net.Conn, via *url.URL, target string) (net.Conn, error) {
-	switch via.Scheme {
-	case "http":
-		return conn, connect(conn, via.User, target)
-	case "https":
-		config := cmp.Or(g.opts.TLS.Clone(), new(tls.Config))
-		config.ServerName = via.Hostname()
-		conn = tls.Client(conn, config)
-		return conn, connect(conn, via.User, target)
-	default:
-		dialer, err := socks.FromURL(via, dialled{conn})
-		if err != nil {
-			return nil, err
-		}
-		return dialer.Dial("tcp", target)
+func handshake(conn net.Conn, via *url.URL, target string) error {
+	if via.Scheme == "http" || via.Scheme == "https" {
+		return connect(conn, via.User, target)
 	}
+	dialer, err := socks.FromURL(via, dialled{conn})
+	if err == nil {
+		_, err = dialer.Dial("tcp", target)
+	}
+	return err
 }
 
 // dialled hands a connection that is already open to the SOCKS client.
