@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/call"
 )
 
 // expect checks lines of the form "decision call" under some rules.
@@ -154,6 +155,10 @@ func TestRules(t *testing.T) {
 		}},
 		{policy.Bypass, []string{"deny WebFetch(domain:bücher.example)", "deny Network([::1])"}, []string{
 			"deny @WebFetch https://xn--bcher-kva.example", "deny @WebFetch http://[0:0::1]:80/",
+		}},
+		{policy.Bypass, []string{"deny mcp__db__drop.table", "deny mcp__my.fs__write.*", "deny mcp__db__" + strings.Repeat("long.", 20)}, []string{
+			"deny @mcp__db__drop_table {}", "allow @mcp__db__dropXtable {}", "deny @mcp__my_fs__write_file {}",
+			"deny @" + call.MCPName("db", strings.Repeat("long.", 20)) + " {}",
 		}},
 		{policy.Default, []string{"allow mcp__db", "deny mcp__db__drop", "allow mcp__fs__read_*", "deny Task(Explore)", "ask Skill(deploy-*)"}, []string{
 			"allow @mcp__db__query {}", "deny @mcp__db__drop {}", "allow @mcp__db__drop_not {}", "ask @mcp__db2__query {}", "allow @mcp__fs__read_file {}",

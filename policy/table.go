@@ -187,20 +187,37 @@ func (b *tableBuilder) addRule(entry toolEntry, r Rule) {
 
 // addTool files a rule that is matched against the tool's name and the call's subject.
 func (b *tableBuilder) addTool(entry toolEntry, tool, subject string) {
-	stars := func(text string) string { return wild(strings.ReplaceAll(text, "*", wildcard)) }
-	name, key := stars(tool), tool
+	name, key := starred(tool), tool
 	if call.IsMCP(tool) {
-		name, key = name+"(?:__.*)?", strings.TrimPrefix(mcpServer(tool), "mcp__")
+		name, key = mcpExpr(tool), "*"
+		if server := mcpServer(tool); server == call.Spell(server) {
+			key = strings.TrimPrefix(server, "mcp__")
+		}
 	}
 	if strings.Contains(key, "*") {
 		key = ""
 	}
 	entry.Pattern = "(?s)^" + name + separator
 	if subject != "" {
-		entry.Pattern += "(?i:" + stars(subject) + ")$"
+		entry.Pattern += "(?i:" + starred(subject) + ")$"
 	}
 	b.Tools[key] = append(b.Tools[key], entry)
 }
+
+// mcpExpr matches a server's tools or one of them, named as the server has it or as it is offered.
+func mcpExpr(tool string) string {
+	parts := strings.Split(tool, "*")
+	for i := range parts {
+		parts[i] = call.Spell(parts[i])
+	}
+	names := []string{starred(tool), strings.Join(parts, ".*")}
+	if server, own, ok := strings.Cut(strings.TrimPrefix(tool, "mcp__"), "__"); ok && len(parts) == 1 {
+		names = append(names, call.MCPName(server, own))
+	}
+	return "(?:" + strings.Join(names, "|") + ")(?:__.*)?"
+}
+
+func starred(text string) string { return wild(strings.ReplaceAll(text, "*", wildcard)) }
 
 // wild turns text with wildcards into a regular expression.
 func wild(text string) string {

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay-agent/belay/agent/gate"
+	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/sandbox"
 )
@@ -151,9 +152,9 @@ func (s *server) status() Status {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.listed)) {
 		if s.listed[name] == s.pinned[name] {
-			status.Tools = append(status.Tools, toolName(s.name, name))
+			status.Tools = append(status.Tools, call.MCPName(s.name, name))
 		} else {
-			status.Withheld = append(status.Withheld, toolName(s.name, name))
+			status.Withheld = append(status.Withheld, call.MCPName(s.name, name))
 		}
 	}
 	return status

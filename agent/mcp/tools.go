@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/belay-agent/belay/agent/gate"
 	"github.com/belay-agent/belay/agent/session"
+	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/images"
 )
@@ -26,26 +26,10 @@ const (
 	maxResult, maxImages = 50_000, 8
 )
 
-// toolName is a name that every provider takes: at most 64 letters, digits, - and _.
-func toolName(server, tool string) string {
-	const longest = 64
-	name := strings.Map(func(r rune) rune {
-		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, "mcp__"+server+"__"+tool)
-	if len(name) <= longest {
-		return name
-	}
-	sum := sha256.Sum256([]byte(tool))
-	return fmt.Sprintf("%s_%x", name[:longest-9], sum[:4])
-}
-
 // ValidName reports whether a server's name stands unchanged in its tools' names. If it didn't, a
 // rule that names the server could miss them.
 func ValidName(name string) bool {
-	return name != "" && len(name) <= 32 && toolName(name, "") == "mcp__"+name+"__" && !strings.Contains("_"+name+"_", "__")
+	return name != "" && len(name) <= 32 && call.MCPName(name, "") == "mcp__"+name+"__" && !strings.Contains("_"+name+"_", "__")
 }
 
 func (s *server) tools() []gate.Tool {
@@ -54,7 +38,7 @@ func (s *server) tools() []gate.Tool {
 	var tools []gate.Tool
 	taken := map[string]bool{}
 	for _, own := range slices.Sorted(maps.Keys(s.listed)) {
-		name, d := toolName(s.name, own), s.listed[own]
+		name, d := call.MCPName(s.name, own), s.listed[own]
 		if s.problem != nil || d != s.pinned[own] || taken[name] {
 			continue
 		}
