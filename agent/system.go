@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+
+	"github.com/belay-agent/belay/sandbox"
 )
 
 // Setting is what the system prompt tells the model about where it works. Nothing in it changes
@@ -23,6 +25,8 @@ const rules = `Every call is checked against the user's policy. A denial names i
 
 const sandboxed = `Commands run in a sandbox, with no terminal and no keys. They can write only the workspace and new files in /tmp, can't read secrets or the rest of HOME, and reach only approved hosts and their own loopback servers. When it refuses something the result says what; don't retry unchanged.`
 
+const inCmd = `The Bash tool runs cmd.exe syntax, not bash. Send one plain command a call: any operator, redirect or %variable% needs approval. Only a lone cd changes the folder.`
+
 // SystemPrompt is the built-in prompt.
 func SystemPrompt(s Setting) string {
 	limits := "Commands run unconfined, with no terminal: stay inside the workspace."
@@ -30,6 +34,9 @@ func SystemPrompt(s Setting) string {
 		limits = sandboxed
 	}
 	place := fmt.Sprintf("Workspace: %s\nSystem: %s. Shell: %s.", s.Workspace, runtime.GOOS, s.Shell)
+	if s.Shell == sandbox.Cmd {
+		place += " " + inCmd
+	}
 	if s.Dir != s.Workspace {
 		place += " Commands start in " + s.Dir + "."
 	}

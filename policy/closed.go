@@ -26,6 +26,8 @@ const (
 		~/.m2/settings.xml ~/.gradle/gradle.properties ~/.terraform.d/credentials.tfrc.json ~/.terraformrc
 		~/.vault-token ~/.pgpass ~/.my.cnf ~/.s3cfg ~/.boto ~/.password-store ~/.local/share/keyrings
 		~/Library/Keychains ~/.cache/huggingface/token ~/.claude/.credentials.json ~/.codex/auth.json`
+	windowsStores = `~/AppData/Roaming/{GitHub?CLI,gcloud,gnupg,rclone,doctl,sops,postgresql/pgpass.conf,NuGet/NuGet.Config,terraform.rc}
+		~/AppData/{Roaming,Local}/Microsoft/{Credentials,Protect,Vault} ~/AppData/Local/github-copilot`
 	// The sandbox keeps these closed by other means.
 	systemSecrets = `//etc/shadow //etc/shadow- //etc/gshadow //etc/gshadow- //etc/ssh/ssh_host_*_key
 		//proc/**/environ //proc/**/mem`
@@ -35,6 +37,7 @@ const (
 	startupFiles = `~/.profile ~/.bashrc ~/.bashrc.d ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bash_aliases
 		~/.zshrc ~/.zshenv ~/.zprofile ~/.zlogin ~/.zlogout ~/.kshrc ~/.cshrc ~/.tcshrc ~/.config/fish
 		~/.config/powershell ~/Documents/PowerShell ~/Documents/WindowsPowerShell ~/.gitconfig ~/.config/git/config`
+	windowsStartup = `~/AppData/Roaming/Microsoft/Windows/Start?Menu/Programs/Startup ~/OneDrive*/Documents/{,Windows}PowerShell`
 
 	runsLater = `.husky .githooks .lefthook lefthook.* .lefthook.* lefthook-local.* .lefthook-local.* .huskyrc .huskyrc.*
 		.pre-commit-config.yaml .pre-commit-config.yml .overcommit.yml .simple-git-hooks.* .lintstagedrc .lintstagedrc.*
@@ -43,7 +46,7 @@ const (
 		azure-pipelines.yml bitbucket-pipelines.yml`
 
 	systemFolders = `/bin /boot /dev /etc /lib /lib32 /lib64 /libx32 /proc /run /sbin /sys /usr /var/cache /var/db
-		/var/lib /var/log /var/spool /Library /System /private/etc /private/var/db C:/Windows`
+		/var/lib /var/log /var/spool /Library /System /private/etc /private/var/db C:/Windows C:/Program?Files*`
 )
 
 // A pathRule says what follows when a path matches one glob.
@@ -130,6 +133,9 @@ func (l *pathList) secrets(e *Engine) {
 	l.add(env, strings.Fields(envFiles)...)
 
 	l.add(secret("it holds credentials", released), strings.Fields(credentialStores)...)
+	if onWindows {
+		l.add(secret("it holds credentials", released), strings.Fields(windowsStores)...)
+	}
 	for _, pattern := range e.stack.Secrets.Also {
 		l.everywhere(secret("secrets.also names "+pattern, l.allGlobs(e.stack.Secrets.ExceptFor(pattern))), pattern)
 	}
@@ -149,6 +155,9 @@ func (l *pathList) protected() {
 	anywhere := rule
 	anywhere.namedOnly = true
 	l.add(rule, strings.Fields(startupFiles)...)
+	if onWindows {
+		l.add(rule, strings.Fields(windowsStartup)...)
+	}
 	anywhere.Except = l.caches()
 	for name := range strings.FieldsSeq(belayConfig) {
 		l.add(rule, "/"+name)
@@ -163,6 +172,9 @@ func (l *pathList) protected() {
 	l.add(anywhere, "//**/.git")
 
 	for folder := range strings.FieldsSeq(systemFolders) {
+		if onWindows && !hasDrive(folder) && folder != "/dev" && folder != "/proc" {
+			continue // C:\lib is anybody's, but Git's bash makes up those two
+		}
 		system := pathRule{class: "system_write", rule: -1, namedOnly: true}
 		system.Glob = folder
 		for _, own := range []string{l.Workspace, l.Home, "/dev/shm", "/run/user", "/run/media"} {
@@ -199,7 +211,7 @@ func (l *pathList) restrict(index int, r Rule) {
 // workspace. The sandbox leaves those alone, or *.pem would close the system's certificates.
 func (l *pathList) everywhere(rule pathRule, pattern string) {
 	l.add(rule, pattern)
-	if bareName(pattern) {
+	if bareName(nativePattern(pattern)) {
 		rule.namedOnly, rule.FilesOnly = true, true
 		l.add(rule, "//**/"+pattern)
 	}

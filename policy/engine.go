@@ -35,6 +35,8 @@ type Options struct {
 	// Confined reports whether the sandbox can confine a command. If it is nil, it can't.
 	Confined  func() bool
 	NoSandbox bool
+	// Cmd is set where commands are run by cmd.exe, not bash.
+	Cmd bool
 	// IsScratch reports whether a real path is scratch space. If it is nil, what is new in /tmp is.
 	IsScratch func(path string) bool
 	// TempDir, if set, returns the $TMPDIR of commands.

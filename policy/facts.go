@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -121,7 +120,7 @@ func (t *table) mentions(name string) bool {
 	for part := range strings.SplitSeq(pathWords(name), "/") {
 		for word := range strings.SplitSeq(part, ".") {
 			for _, entry := range t.Paths[word] {
-				if entry.glob != "" && !entry.NamedOnly && doublestar.MatchUnvalidated(entry.glob, fold(name)) {
+				if entry.glob != "" && !entry.NamedOnly && doublestar.MatchUnvalidated(strings.TrimLeft(entry.glob, "/"), strings.TrimLeft(fold(name), "/")) {
 					return true
 				}
 			}
@@ -144,10 +143,10 @@ func (f *facts) executable(program string) string {
 			file = filepath.Join(f.dir, file)
 		}
 		target := f.links.resolve(file, true)
-		if runtime.GOOS == "windows" && target.info == nil {
+		if onWindows && target.info == nil {
 			target = f.links.resolve(file+".exe", true)
 		}
-		if target.info == nil || !target.info.Mode().IsRegular() || runtime.GOOS != "windows" && target.info.Mode()&0o111 == 0 {
+		if target.info == nil || !target.info.Mode().IsRegular() || !onWindows && target.info.Mode()&0o111 == 0 {
 			continue
 		}
 		// A link that a command could swap counts for where it lies, not for where it leads.

@@ -16,7 +16,7 @@ import (
 const maxGlobs = 256
 
 func checkPathPattern(pattern string) error {
-	switch {
+	switch pattern = nativePattern(pattern); {
 	case pattern == "":
 		return errors.New("it is empty")
 	case strings.HasPrefix(pattern, "!"):
@@ -73,7 +73,7 @@ func bareName(pattern string) bool {
 
 // globs returns the absolute doublestar globs that a path pattern stands for.
 func (p places) globs(pattern string) []string {
-	base, rest := p.anchor(pattern)
+	base, rest := p.anchor(nativePattern(pattern))
 	var globs []string
 	for _, glob := range alternatives(rest) {
 		globs = append(globs, rooted(base, glob))

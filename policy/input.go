@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/belay-agent/belay/policy/call"
+	"github.com/belay-agent/belay/sandbox/files"
 	"github.com/belay-agent/belay/shellparse"
 )
 
@@ -147,7 +149,7 @@ func (f *facts) describe(c call.Call) {
 		f.file(args.Path, shellparse.Read, true)
 	case *call.Glob:
 		base, _ := doublestar.SplitPattern(filepath.ToSlash(args.Pattern))
-		if !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
+		if !path.IsAbs(base) && !hasDrive(base) && !strings.HasPrefix(base, "~") {
 			base = cmp.Or(args.Path, ".") + "/" + base
 		}
 		f.file(base, shellparse.List, true)
@@ -189,10 +191,10 @@ func (f *facts) file(name string, access shellparse.Access, recursive bool) {
 		f.Problem = "a path can't hold a NUL"
 		return
 	}
-	if name = filepath.FromSlash(name); name == "~" || strings.HasPrefix(name, "~"+string(filepath.Separator)) {
-		name = f.engine.options.Home + name[1:]
-	} else if !filepath.IsAbs(name) {
-		name = f.dir + string(filepath.Separator) + name
+	name, err := files.Abs(f.dir, f.engine.options.Home, name)
+	if err != nil {
+		f.Problem = err.Error()
+		return
 	}
 	f.add(shellparse.Path{Name: filepath.Clean(name), Access: access, Recursive: recursive}, -1)
 	// After a symlink, .. means one thing to the kernel and another to the eye. Both must pass.
@@ -206,7 +208,11 @@ func (f *facts) line(text string) {
 	if temp := f.engine.options.TempDir; temp != nil {
 		env.Temp = temp()
 	}
-	line, err := shellparse.Parse(text, env)
+	parse := shellparse.Parse
+	if f.engine.options.Cmd {
+		parse = shellparse.ParseCmd
+	}
+	line, err := parse(text, env)
 	if err != nil {
 		f.Problem = err.Error()
 		return

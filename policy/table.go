@@ -136,6 +136,7 @@ func (e *Engine) buildTable(p places, set *ruleSet) *table {
 	b := tableBuilder{places: p, table: table{
 		Tools: map[string][]toolEntry{}, Programs: map[string][]programEntry{}, Commands: []lastingEntry{},
 		DisabledModes: orEmpty(e.stack.DisabledModes), Guarded: []string{p.Workspace}, FoldsCase: foldsCase,
+		RestrictsBash: e.options.Cmd, // of cmd.exe, only a single plain command may run unasked
 	}}
 	for i, rule := range set.rules {
 		b.Rules = append(b.Rules, rule.Match)
@@ -282,6 +283,9 @@ func (b *tableBuilder) addPath(entry pathEntry, glob, end string, except []strin
 	flags := "(?s)^"
 	if foldsCase {
 		flags = "(?is)^"
+	}
+	if onWindows {
+		flags += "(?:[a-z]:|/)?" // the root stands for every drive, and a share starts with one more slash
 	}
 	// All globs come from alternatives, which has translated them once already.
 	expr, skeleton, _ := translate(glob)

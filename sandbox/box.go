@@ -84,7 +84,12 @@ func (b *Box) systemRoots() roots {
 func (b *Box) Level() Level { return b.level() }
 
 // Shell names the shell that runs a Script.
-func (b *Box) Shell() string { return "bash" }
+func (b *Box) Shell() string {
+	if path, _ := b.shell(); isCmd(path) {
+		return Cmd
+	}
+	return Bash
+}
 
 // Scratch is the session's private temporary folder, which commands get as TMPDIR.
 func (b *Box) Scratch() string { return b.scratch.tmp }

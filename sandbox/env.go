@@ -16,8 +16,16 @@ const passedVariables = `PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TERM
 	GOFLAGS GOPROXY GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOINSECURE GOTOOLCHAIN GOOS GOARCH GOEXPERIMENT GOWORK CGO_*
 	RUSTUP_TOOLCHAIN RUSTFLAGS PYENV_VERSION PYTHONPATH CONDA_DEFAULT_ENV NVM_BIN NODE_PATH NODE_ENV RBENV_VERSION ASDF_DIR
 	NPM_CONFIG_REGISTRY npm_config_registry PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST UV_INDEX_URL UV_DEFAULT_INDEX
-	GIT_AUTHOR_* GIT_COMMITTER_* GIT_CONFIG_NOSYSTEM NIX_* LOCALE_ARCHIVE
-	SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE USERNAME APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES*`
+	GIT_AUTHOR_* GIT_COMMITTER_* GIT_CONFIG_NOSYSTEM NIX_* LOCALE_ARCHIVE`
+
+// windowsVariables are what programs need on Windows. TMP and TEMP stay the user's, since Git's bash
+// makes them the /tmp of all its windows. PATHEXT is cut to what the classifier looks for, or cmd.exe
+// would take a git.js in the workspace for git.
+const windowsVariables = `SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC OS COMPUTERNAME NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE
+	PROCESSOR_IDENTIFIER USERNAME USERDOMAIN USERPROFILE HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA PROGRAMDATA ALLUSERSPROFILE
+	PUBLIC PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 COMMONPROGRAMFILES COMMONPROGRAMFILES(X86) COMMONPROGRAMW6432
+	PSMODULEPATH INCLUDE LIB LIBPATH VSINSTALLDIR VCINSTALLDIR VCTOOLSINSTALLDIR WINDOWSSDKDIR WINDOWSSDKVERSION NVM_HOME
+	NVM_SYMLINK GIT_SSH TMP TEMP PATHEXT=.COM;.EXE;.BAT;.CMD PYTHONIOENCODING=utf-8 GCM_INTERACTIVE=never`
 
 // unattended keeps a script from waiting on a pager, an editor or a prompt.
 const unattended = `PAGER=cat GIT_PAGER=cat GH_PAGER=cat MANPAGER=cat EDITOR=false VISUAL=false GIT_EDITOR=true
@@ -45,9 +53,21 @@ func (e environment) set(entries ...string) {
 			value, ok = os.LookupEnv(name)
 		}
 		if ok {
-			e[name] = value
+			e[e.spelling(name)] = value
 		}
 	}
+}
+
+// spelling is the name under which e has a variable. Windows ignores the case of names.
+func (e environment) spelling(name string) string {
+	if runtime.GOOS == "windows" {
+		for known := range e {
+			if strings.EqualFold(known, name) {
+				return known
+			}
+		}
+	}
+	return name
 }
 
 func (e environment) list() []string {
@@ -82,6 +102,9 @@ func (b *Box) baseEnvironment() environment {
 	env.inherit(goSettings(b.home))
 	env.inherit(own)
 	env.set("TMPDIR="+b.scratch.tmp, "TMP="+b.scratch.tmp, "TEMP="+b.scratch.tmp)
+	if runtime.GOOS == "windows" {
+		env.set(strings.Fields(windowsVariables)...)
+	}
 	if b.opts.Boundary.Home != "" {
 		env["HOME"] = b.opts.Boundary.Home
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/belay-agent/belay/sandbox/internal/casefold"
 )
 
 // matcher holds a Boundary's patterns. It is not changed once it is built.
@@ -62,7 +64,7 @@ func (m *matcher) followLinks() {
 // key is the spelling under which names are compared.
 func (m *matcher) key(text string) string {
 	if m.fold {
-		return strings.ToLower(text)
+		return casefold.Key(text)
 	}
 	return text
 }
@@ -124,8 +126,9 @@ func (m *matcher) closing(p place, path string, isDir bool) []*rule {
 
 // excepted reports whether one of r's exceptions matches path or a folder above it.
 func (m *matcher) excepted(r *rule, path string) bool {
-	path = m.key(filepath.ToSlash(path))
+	path = strings.TrimLeft(m.key(filepath.ToSlash(path)), "/")
 	return slices.ContainsFunc(r.Except, func(glob string) bool {
+		glob = strings.TrimLeft(glob, "/") // So /** also takes in a drive or a share.
 		return doublestar.MatchUnvalidated(glob+"/**", path) || doublestar.MatchUnvalidated(glob, path)
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 // maxLinks is how many symbolic links one path may pass through.
@@ -13,7 +15,7 @@ const maxLinks = 40
 func realPath(path string) string {
 	rest := ""
 	for links := 0; links < maxLinks && filepath.Dir(path) != path; {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
+		if real, err := files.Real(path); err == nil {
 			return filepath.Join(real, rest)
 		}
 		target, err := os.Readlink(path)

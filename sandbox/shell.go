@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -11,10 +10,12 @@ import (
 	"syscall"
 )
 
+const maxScript = 1 << 20
+
+// The shells. Cmd runs commands on a Windows that lacks Git's bash.
 const (
-	maxScript = 1 << 20
-	// maxArgument stays under the kernel's limit on one argument.
-	maxArgument = 120 << 10
+	Bash = "bash"
+	Cmd  = "cmd.exe"
 )
 
 // ErrNotFound is wrapped by the error of a command whose program doesn't exist.
@@ -29,29 +30,11 @@ func (b *Box) shellCommand(script, dir string) (path string, args []string, last
 	if path, err = b.shell(); err != nil {
 		return "", nil, nil, err
 	}
-	note := filepath.Join(b.scratch.tmp, ".cwd-"+rand.Text())
-	onExit := fmt.Sprintf(`{ [[ $PWD == %s ]] || builtin pwd -P >|%s || :; } 2>&-`, quote(dir), quote(note))
-	// The script starts on the first line, so that the shell's messages give its own line numbers.
-	prelude := "trap " + quote(onExit) + " EXIT; "
-	args = []string{"bash", "--noprofile", "--norc", "-c", prelude + script}
-	if len(args[4]) > maxArgument {
-		args = append(args[:4], prelude+`eval "set --; $1$2$3$4$5$6$7$8$9"`, "bash")
-		for ; script != ""; script = script[min(len(script), maxArgument):] {
-			args = append(args, script[:min(len(script), maxArgument)])
-		}
-	}
-	return path, args, func() string { return readLastDir(note, dir) }, nil
+	args, lastDir, err = b.shellArguments(path, script, dir)
+	return path, args, lastDir, err
 }
 
-// findShell looks for bash where no command can have put one.
-func (b *Box) findShell() (string, error) {
-	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/bin", "/usr/bin") {
-		if path, err := lookPath("bash", dir, ""); err == nil && !within(b.workspace, realPath(path)) {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("commands are run by bash, so install it: %w", ErrNotFound)
-}
+func isCmd(path string) bool { return strings.EqualFold(filepath.Base(path), Cmd) }
 
 // readLastDir reads the note that a shell leaves if it changed folder. The command could have put
 // anything there.
@@ -82,6 +65,9 @@ func lookPath(name, path, dir string) (string, error) {
 	if filepath.Base(name) != name {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(dir, name)
+		}
+		if program, err := exec.LookPath(name); err == nil {
+			return program, nil // On Windows it has gained its extension.
 		}
 		if _, err := os.Stat(name); err != nil {
 			return "", fmt.Errorf("%s: %w", name, ErrNotFound)

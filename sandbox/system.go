@@ -7,12 +7,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 const systemFolders = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /proc /nix/store /gnu/store /snap
 	/sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup /sys/kernel/mm /sys/class/net /sys/devices/virtual/net
 	/dev/null /dev/zero /dev/full /dev/random /dev/urandom /etc/resolv.conf /var/lib/dpkg /var/cache/fontconfig
-	/home/linuxbrew/.linuxbrew /System /Library /Applications /var/db/timezone /var/select`
+	/home/linuxbrew/.linuxbrew /System /Library /Applications /var/db/timezone /var/db/dyld /var/select`
 
 // homeToolchains are the parts of HOME that hold programs and their settings, but no credentials.
 const homeToolchains = `.gitconfig .gitignore .gitignore_global .gitattributes .config/git/config .config/git/ignore
@@ -35,7 +37,7 @@ func SystemPaths(home, workspace string) []string {
 	realHome, set := realPath(home), roots{}
 	if runtime.GOOS != "windows" {
 		for path := range strings.FieldsSeq(systemFolders) {
-			if real, err := filepath.EvalSymlinks(path); err == nil {
+			if real, err := files.Real(path); err == nil {
 				set.addAround(real, realHome)
 			}
 		}
@@ -45,7 +47,7 @@ func SystemPaths(home, workspace string) []string {
 		if _, err := os.Lstat(path); err != nil || !filepath.IsAbs(path) || within(workspace, filepath.Clean(path)) {
 			continue
 		}
-		real, err := filepath.EvalSymlinks(path)
+		real, err := files.Real(path)
 		if err == nil && !within(workspace, real) && !slices.ContainsFunc(private, func(dir string) bool { return within(real, dir) }) {
 			set[real] = true
 		}

@@ -267,14 +267,3 @@ if exist x g^it push => git network read*:.; hidden
 cmd /c "git push" => git network read*:.; cmd runs_code; hidden
 curl example.com | powershell => curl network @example.com; powershell runs_code runs_download; hidden`)
 }
-
-func TestGitBashPaths(t *testing.T) {
-	for name, want := range map[string]string{
-		"/c/Users/x": "C:/Users/x", "/d": "D:/", "/cygdrive/c/x": "C:/x", "/tmp/x": "T:/temp/x", "/tmp": "T:/temp/",
-		"/cd/x": "/cd/x", "/tmpfile": "/tmpfile", "c/x": "c/x", "C:/x": "C:/x",
-	} {
-		if got := fromGitBash(name, "T:/temp"); got != want {
-			t.Errorf("%s is %s, want %s", name, got, want)
-		}
-	}
-}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/belay-agent/belay/internal/winpath"
 )
 
 const (
@@ -39,35 +41,17 @@ func isAbsolute(name string) bool {
 	return name != "" && os.IsPathSeparator(name[0]) || filepath.VolumeName(name) != ""
 }
 
-// fromGitBash translates the rooted names of Git Bash: /c/Users/x is C:/Users/x, and /tmp is temp.
-func fromGitBash(name, temp string) string {
-	if rest, ok := strings.CutPrefix(name+"/", "/tmp/"); ok {
-		return temp + "/" + strings.TrimSuffix(rest, "/")
-	}
-	drive := strings.TrimPrefix(name, "/cygdrive")
-	if len(drive) >= 2 && drive[0] == '/' && madeOf(drive[1:2], lowerCase+upperCase) && (len(drive) == 2 || drive[2] == '/') {
-		return strings.ToUpper(drive[1:2]) + ":/" + drive[min(3, len(drive)):]
-	}
-	return name
-}
-
 // join makes name absolute, and leaves its dots alone.
 func (w *walker) join(dir, name string) string {
-	if !w.charge(len(dir)) {
+	switch {
+	case !w.charge(len(dir)):
 		return dir
+	case runtime.GOOS == "windows":
+		return w.joinOnWindows(dir, name)
+	case isAbsolute(name):
+		return name
 	}
-	if runtime.GOOS == "windows" {
-		name = fromGitBash(name, w.tempDir())
-	}
-	switch volume := filepath.VolumeName(name); {
-	case !isAbsolute(name):
-		return dir + string(filepath.Separator) + name
-	case volume == "":
-		return filepath.VolumeName(dir) + name
-	case !filepath.IsAbs(name): // relative to a drive's own folder, which is not known
-		return volume + string(filepath.Separator) + name[len(volume):]
-	}
-	return name
+	return dir + "/" + name
 }
 
 func (w *walker) tempDir() string {
@@ -186,11 +170,14 @@ func (c *command) mayName(a word) bool {
 	if text == "" || len(text) > maxPath || strings.Contains(text, "\n") || !c.w.spend(lookupWork) {
 		return false
 	}
+	if runtime.GOOS == "windows" && winpath.Check(winpath.Abs(c.dirs[0], text), c.w.env.Dir, c.w.env.Home) != nil {
+		return false
+	}
 	if isAbsolute(text) {
 		top, _, _ := strings.Cut(text[1:], "/")
 		return text[0] != '/' || top != "" && exists(c.w.join(c.dirs[0], "/"+top)) || text == "/"
 	}
-	return strings.HasPrefix(text, "../") || c.anywhere(text, exists)
+	return strings.HasPrefix(slashed(text), "../") || c.anywhere(text, exists)
 }
 
 // anywhere reports whether test holds of name in some folder that the command may run in.

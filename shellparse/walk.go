@@ -48,6 +48,8 @@ type walker struct {
 	// disturbed is set once something is deleted, after which a folder that exists may be gone.
 	disturbed bool
 	arrays    bool
+	// inCmd is set within a line for cmd.exe.
+	inCmd bool
 }
 
 // source is text being walked: the line, or a string that one of its commands runs.

@@ -1,8 +1,12 @@
 package shellparse
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay-agent/belay/internal/winpath"
 )
 
 // ParseCmd lists the effects of a line for Windows' cmd.exe. Only a single plain command is
@@ -10,6 +14,19 @@ import (
 // so that deny rules match.
 func ParseCmd(line string, env Env) (Line, error) {
 	return classify(line, env, func(w *walker) { w.cmdLine(source{text: line}) })
+}
+
+// joinOnWindows is join. It refuses a device or a foreign share before anything looks at it.
+func (w *walker) joinOnWindows(dir, name string) string {
+	if !w.inCmd {
+		name = winpath.FromGitBash(name, os.TempDir())
+	}
+	name = winpath.Abs(dir, name)
+	if err := winpath.Check(name, w.env.Dir, w.env.Home); err != nil {
+		w.fail(err)
+		return dir
+	}
+	return filepath.FromSlash(winpath.Plain(name))
 }
 
 // cmdPiece is the text between two of cmd's operators.
@@ -29,7 +46,8 @@ func (w *walker) cmdLine(src source) {
 	if strings.ContainsAny(src.text, "%!^\r\n") || strings.Contains(src.text, `\"`) || strings.Contains(src.text, `""`) || strings.Count(src.text, `"`)%2 != 0 {
 		w.hide("a variable, an escape or a line break in a line for cmd.exe")
 	}
-	stdin, downloads := w.stdin, w.downloads
+	stdin, downloads, inCmd := w.stdin, w.downloads, w.inCmd
+	w.inCmd = true
 	for rest := 0; rest < len(src.text) && w.spend(0); {
 		piece := w.cmdPiece(src.text, rest)
 		c := &command{w: w, place: w.sh.place}
@@ -43,7 +61,7 @@ func (w *walker) cmdLine(src source) {
 		}
 		rest = piece.end + 1
 	}
-	w.stdin = stdin
+	w.stdin, w.inCmd = stdin, inCmd
 }
 
 // cmdPiece reads from start up to the next operator.
@@ -217,6 +235,7 @@ func (c *command) cmdFiles() {
 	}
 	for i, file := range files {
 		switch last := i > 0 && i == len(files)-1; {
+		case strings.EqualFold(file.text, "nul"):
 		case among(c.name, "del erase rd rmdir") && (c.has("/s") || c.name[0] != 'r' && c.anywhere(file.text, isDir)):
 			c.remove(file)
 		case among(c.name, "del erase rd rmdir"):

@@ -56,8 +56,11 @@ func (g *Gate) Run(ctx context.Context, c *Caller, calls []providers.ToolCall, d
 
 func (p *prepared) parallel() bool {
 	// The next call must be judged in the folder that this one leaves.
-	if bash, ok := p.Call.Args.(*call.Bash); ok && (strings.Contains(bash.Command, "cd") || strings.Contains(bash.Command, "pushd")) {
-		return false
+	if bash, ok := p.Call.Args.(*call.Bash); ok {
+		line := strings.ToLower(bash.Command) // cmd.exe takes any case, and chdir
+		if strings.Contains(line, "cd") || strings.Contains(line, "pushd") || strings.Contains(line, "chdir") {
+			return false
+		}
 	}
 	return p.stopped != "" || p.tool.Delegates || p.verdict.ReadOnly && !p.tool.Serial
 }

@@ -54,7 +54,7 @@ type source struct {
 // Load reads the user's files, then the project's from its root down to the working folder.
 func Load(o Options) *Library {
 	lib := &Library{Agents: builtinAgents()}
-	if real, err := filepath.EvalSymlinks(o.BelayHome); err == nil {
+	if real, err := files.Real(o.BelayHome); err == nil {
 		o.BelayHome = real
 	}
 	user := source{o, lib, true, map[string]bool{}}

@@ -17,6 +17,7 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/belay-agent/belay/internal/textfile"
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 // The most tools that one server may list, and the most bytes that one may take to describe.
@@ -110,7 +111,7 @@ func writePins(path string, tools definitions) error {
 	if err != nil {
 		return err
 	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
+	return files.Patiently(func() error { return atomic.WriteFile(path, bytes.NewReader(data)) })
 }
 
 // review puts changed tools to the user, once. Until they are accepted they are withheld.

@@ -40,7 +40,13 @@ func (t glob) Run(ctx context.Context, env Env, c call.Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	folder := absolute(absolute(env.Dir, args.Path), filepath.FromSlash(base))
+	folder, err := absolute(env.Dir, args.Path)
+	if err == nil {
+		folder, err = absolute(folder, base)
+	}
+	if err != nil {
+		return Result{}, err
+	}
 	root, err := s.openDir(respell(folder))
 	if errors.Is(err, fs.ErrNotExist) && base != "." {
 		return Result{Text: "No file matches: " + err.Error()}, nil

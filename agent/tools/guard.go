@@ -52,7 +52,11 @@ func (g guard) locate(path string, may func(real string) error) (*files.Place, e
 	if strings.ContainsRune(path, 0) {
 		return nil, errors.New("a path can't contain a NUL byte")
 	}
-	place, err := files.Locate(absolute(g.dir, path))
+	path, err := absolute(g.dir, path)
+	if err != nil {
+		return nil, err
+	}
+	place, err := files.Locate(path)
 	if err != nil {
 		return nil, err
 	}

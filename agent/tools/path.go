@@ -40,7 +40,7 @@ func Respell(dir string, c call.Call) {
 	default:
 		return
 	}
-	if typed := absolute(dir, *path); respell(typed) != typed {
+	if typed, err := absolute(dir, *path); err == nil && respell(typed) != typed {
 		*path = respell(typed)
 	}
 }
@@ -117,14 +117,10 @@ func mostLike(name string, choices []string) string {
 }
 
 // absolute resolves a path that the model gave, as the policy does.
-func absolute(dir, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
+func absolute(dir, path string) (string, error) {
+	home, _ := os.UserHomeDir() // belay doesn't start without one
+	path, err := files.Abs(dir, home, path)
+	return filepath.Clean(path), err
 }
 
 // below returns path relative to dir, if it is inside.

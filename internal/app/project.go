@@ -13,6 +13,7 @@ import (
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/sandbox"
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 // Options are what the command line says.
@@ -64,7 +65,7 @@ type Place struct {
 func Locate(o Options) (Place, error) {
 	dir, err := filepath.Abs(o.Dir)
 	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+		dir, err = files.Real(dir)
 	}
 	if err != nil {
 		return Place{}, fmt.Errorf("the working folder is gone or can't be read (%w); cd to one that exists", err)
@@ -77,7 +78,7 @@ func Locate(o Options) (Place, error) {
 	if err != nil {
 		return Place{}, Usage(fmt.Errorf("%w; set it, since belay must know which files are the user's", err))
 	}
-	if real, err := filepath.EvalSymlinks(home); err == nil {
+	if real, err := files.Real(home); err == nil {
 		home = real
 	}
 	workspace := gitinfo.Root(dir)
@@ -135,6 +136,7 @@ func (p *Project) load(o Options) (err error) {
 		Protected:   slices.DeleteFunc(protected, func(path string) bool { return path == "" }),
 		CI:          os.Getenv("CI") != "",
 		NoSandbox:   o.NoSandbox,
+		Cmd:         sandbox.Shell(p.Workspace) == sandbox.Cmd,
 		Confined:    func() bool { return p.Box().Level().Confined },
 		IsScratch:   func(path string) bool { return p.Box().IsScratch(path) },
 		TempDir:     func() string { return p.Box().Scratch() },

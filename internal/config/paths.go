@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 //go:embed starters
@@ -69,7 +71,7 @@ func (p Paths) ProjectDir(workspace string) string {
 
 // slug is the workspace's name, for people, and a hash of its whole path, so that no two share one.
 func slug(workspace string) string {
-	if target, err := filepath.EvalSymlinks(workspace); err == nil {
+	if target, err := files.Real(workspace); err == nil {
 		workspace = target
 	}
 	sum := sha256.Sum256([]byte(workspace))

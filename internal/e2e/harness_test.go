@@ -91,6 +91,9 @@ func newWorld(t testing.TB, files ...string) *world {
 	}
 	w := &world{t: t, binary: binary, home: home, belayHome: filepath.Join(home, ".belay"), work: filepath.Join(home, "project")}
 	w.env = []string{"HOME=" + home, "USERPROFILE=" + home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "TERM=xterm-256color"}
+	if runtime.GOOS == "windows" { // or it would take HOME for the temporary folder
+		w.env = append(w.env, "TMP="+os.TempDir(), "TEMP="+os.TempDir())
+	}
 	testenv.Write(t, home, ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
 	if err := os.Mkdir(w.work, 0o755); err != nil {
 		t.Fatal(err)

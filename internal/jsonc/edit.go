@@ -17,6 +17,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 	"github.com/tailscale/hujson"
+
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 const (
@@ -63,7 +65,7 @@ func Edit(path string, change func(*Document) error) error {
 	if len(text) > MaxSize {
 		return fmt.Errorf("%s would grow past the limit of %d MB", path, MaxSize>>20)
 	}
-	return atomic.WriteFile(path, bytes.NewReader(text))
+	return files.Patiently(func() error { return atomic.WriteFile(path, bytes.NewReader(text)) })
 }
 
 func lock(path string) (io.Closer, error) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 )
 
@@ -63,4 +64,35 @@ func Git(tb testing.TB, dir string, args ...string) string {
 		tb.Fatalf("git %v: %v\n%s", args, err, out)
 	}
 	return string(out)
+}
+
+// Symlink makes a symbolic link. Windows lets few users do that, and Wine only pretends to, so there
+// the test may be skipped.
+func Symlink(tb testing.TB, target, path string) {
+	tb.Helper()
+	err := os.Symlink(target, path)
+	if err == nil {
+		_, err = os.Lstat(path)
+	}
+	if err != nil && runtime.GOOS == "windows" {
+		Lacks(tb, "symbolic links")
+	} else if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// Unix skips a test on Windows, for what it needs of Unix.
+func Unix(tb testing.TB, what string) {
+	tb.Helper()
+	if runtime.GOOS == "windows" {
+		tb.Skipf("needs %s, as on Unix", what)
+	}
+}
+
+// Linux skips a test on other systems, for what it needs of Linux.
+func Linux(tb testing.TB, what string) {
+	tb.Helper()
+	if runtime.GOOS != "linux" {
+		tb.Skipf("needs %s, as on Linux", what)
+	}
 }

@@ -105,6 +105,9 @@ _is_root(path) if {
 	lower(path.real) in _top_folders
 }
 
+# A whole drive of Windows, or the homes on it.
+_is_root(path) if regex.match(`(?i)^[a-z]:/(users|programdata)?$`, path.real)
+
 # Folders that may be written in, but never deleted or opened to everyone whole.
 _top_folders := {
 	"/", "/applications", "/home", "/media", "/mnt", "/opt", "/private", "/private/tmp", "/private/var",

@@ -18,6 +18,7 @@ import (
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/policy/layers"
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 // Finding is something wrong with a rule.
@@ -211,7 +212,7 @@ func (l *linter) overBroad(rule policy.Rule) {
 
 // committed warns of Read denials on what git would show anyway.
 func (l *linter) committed() {
-	workspace, err := filepath.EvalSymlinks(l.options.Workspace)
+	workspace, err := files.Real(l.options.Workspace)
 	if err != nil {
 		return
 	}

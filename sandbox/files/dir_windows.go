@@ -117,10 +117,14 @@ func (d *Dir) Symlink(target, name string) error { return d.root.Symlink(target,
 func (d *Dir) Mkdir(name string, perm fs.FileMode) error { return d.root.Mkdir(name, perm.Perm()) }
 
 // Rename moves an entry within d, over any file of the new name.
-func (d *Dir) Rename(from, to string) error { return d.root.Rename(from, to) }
+func (d *Dir) Rename(from, to string) error {
+	return Patiently(func() error { return d.root.Rename(from, to) })
+}
 
 // Remove deletes a file, a symlink or an empty folder.
-func (d *Dir) Remove(name string) error { return d.root.Remove(name) }
+func (d *Dir) Remove(name string) error {
+	return Patiently(func() error { return d.root.Remove(name) })
+}
 
 // storedName spells an entry as the disk does, so that ".ENV" and "ENV~1" are checked as ".env".
 func (d *Dir) storedName(name string) string {

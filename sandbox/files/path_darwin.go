@@ -1,6 +1,7 @@
 package files
 
 import (
+	"os"
 	"path/filepath"
 	"runtime"
 	"unsafe"
@@ -33,4 +34,27 @@ func (d *Dir) storedName(name string) string {
 		return filepath.Base(path)
 	}
 	return name
+}
+
+// Real returns the path by which the system knows the file that an absolute path leads to: without
+// symlinks or firmlinks, and in the case and the form of accents that the disk has.
+func Real(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return path, err // Opening a device may do something.
+	}
+	parent, name := path, "."
+	if !info.IsDir() {
+		parent, name = filepath.Split(path)
+	}
+	dir, err := OpenDir(parent)
+	if err != nil {
+		return path, nil // A folder that may only be passed through keeps its spelling.
+	}
+	defer dir.Close()
+	return filepath.Join(dir.Path, dir.storedName(name)), nil
 }

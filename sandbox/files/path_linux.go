@@ -3,6 +3,7 @@ package files
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -28,3 +29,6 @@ func realPath(fd int) (string, error) {
 
 // storedName is name: Linux reports a name as it was looked up, even where case doesn't matter.
 func (d *Dir) storedName(name string) string { return name }
+
+// Real returns the path by which the system knows the file that an absolute path leads to.
+func Real(path string) (string, error) { return filepath.EvalSymlinks(path) }

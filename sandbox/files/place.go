@@ -31,7 +31,7 @@ func Locate(path string) (*Place, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.Info.Mode.Type() != fs.ModeSymlink {
+		if p.Info.Mode&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // a junction of Windows is irregular
 			return p, nil
 		}
 		path, err = p.dir.Readlink(p.name)
