@@ -67,7 +67,7 @@ func (r *rig) picture(name string) {
 }
 
 func (s scheme) cell(img *image.RGBA, at image.Point, char string, style tcell.Style, faces map[string]font.Face) {
-	colour, _, attributes := style.Decompose() //nolint:staticcheck // tcell has no other way to read a style
+	colour, _, attributes := style.Decompose()
 	base, face := rgb(s.ink), faces["Mono"]
 	if colour.Valid() {
 		base = rgb(s.colours[int(colour-tcell.ColorValid)])

@@ -59,7 +59,7 @@ func (u *ui) run() error {
 	u.screen.EnableFocus()
 	u.screen.EnableMouse(tcell.MouseButtonEvents)
 	u.Listen(u.screen.PollEvent, u.handle)
-	return u.Driver.Run()
+	return u.Run()
 }
 
 func (u *ui) greet() {

@@ -95,9 +95,10 @@ type Driver struct {
 	pickers []*Picker
 	files   fileIndex
 	// quitUntil is when a second Ctrl+C or Ctrl+D no longer quits.
-	quitUntil  time.Time
-	interrupts chan os.Signal
-	jobs       sync.WaitGroup
+	quitUntil time.Time
+	// returned is when the terminal last came back from another program.
+	returned time.Time
+	jobs     sync.WaitGroup
 
 	mu      sync.Mutex
 	inbox   []func()
@@ -109,7 +110,7 @@ type Driver struct {
 func New(ctx context.Context, backend Backend, view View, o Options) *Driver {
 	d := &Driver{
 		Options: o, Backend: backend, view: view, side: map[*string]context.CancelFunc{},
-		wake: make(chan struct{}, 1), interrupts: make(chan os.Signal, 1),
+		wake: make(chan struct{}, 1),
 	}
 	d.ctx, d.quit = context.WithCancel(ctx)
 	d.Editor.SetVim(o.Vim)
@@ -119,8 +120,9 @@ func New(ctx context.Context, backend Backend, view View, o Options) *Driver {
 // Run is the loop. It sleeps while nothing happens, and returns when the user quits.
 func (d *Driver) Run() error {
 	defer d.windUp()
-	signal.Notify(d.interrupts, os.Interrupt)
-	defer signal.Stop(d.interrupts)
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
 	d.Start()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -128,8 +130,9 @@ func (d *Driver) Run() error {
 		select {
 		case <-d.ctx.Done():
 			return d.err
-		case <-d.interrupts:
-			if !d.Interrupt() {
+		case <-interrupts:
+			// A Ctrl+C that was meant for another program is seen only now, and maybe late.
+			if time.Since(d.returned) > time.Second && !d.Interrupt() {
 				d.Stop(context.Canceled)
 			}
 		case <-d.wake:

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
+	"time"
 
 	"mvdan.cc/sh/v3/shell"
 
@@ -18,14 +18,8 @@ func (d *Driver) outside(run func() error) error {
 	if err := d.view.Leave(); err != nil {
 		return err
 	}
-	// Ctrl+C is now a signal, and is not meant for belay. Nor may it abandon a read of the terminal,
-	// which would go on taking keys.
-	ignored := make(chan os.Signal, 1)
-	signal.Notify(ignored, os.Interrupt)
-	signal.Stop(d.interrupts)
 	err := run()
-	signal.Notify(d.interrupts, os.Interrupt)
-	signal.Stop(ignored)
+	d.returned = time.Now()
 	if err := d.view.Return(); err != nil {
 		d.Stop(err)
 	}

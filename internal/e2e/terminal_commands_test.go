@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,13 @@ func TestTerminalCommands(t *testing.T) {
 	w.tools(`{"permissions": {"deny": ["Bash(git push:*)"]}, "mcpServers": {"broken": {"command": "false"}},
 		"hooks": {"PostToolUse": [{"matcher": "LS", "hooks": [{"type": "command", "command": "echo listed"}]}]}}`)
 	testenv.Write(t, w.belayHome, "snippets.json", `{"version": 1, "snippets": {"old": "from before"}}`)
+	// A stand-in keeps the test off the real clipboard. It works once.
+	for _, name := range []string{"pbcopy", "wl-copy"} {
+		if err := os.WriteFile(filepath.Join(w.home, name), []byte("#!/bin/sh\nset -C\ncat >~/clipboard\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.env = append(w.env, "PATH="+w.home+":"+os.Getenv("PATH"))
 	w.script(calls("TodoWrite", args{"todos": []args{{"content": "Change it", "status": "in_progress"}}}),
 		calls("Read", args{"file_path": "a.txt"}), bash("echo two >a.txt"), bash("git push"), mock.Turn{Text: "Changed it."})
 
@@ -55,6 +63,8 @@ func TestTerminalCommands(t *testing.T) {
 		{"/model " + mock.Model, "", "from gateway"},
 		{"/thinking off", "", "Thinking is off"},
 		{"/thinking maybe", "", "usage: /thinking"},
+		{"/copy", "", "Copied"},
+		{"/vim", "", "Vim keys are on"},
 		{"/copy", "", "~/.belay/reply-"},
 		{"/snippet save last", "", "Saved"},
 		{"/snippet save last other", "", "already"},
@@ -63,7 +73,7 @@ func TestTerminalCommands(t *testing.T) {
 		{"/snippet use old", "", "no snippet old"},
 		{"/bug it leaked " + apiKey, "", "~/.belay/bug-"},
 		{"/doctor", "", "sandbox"},
-		{"/vim", "", "Vim keys are on"},
+		{"/vim", "", "Vim keys are off"},
 		{"/terminal-setup", "", "Ctrl+J"},
 		{"/context", "change a.txt\npin\n", "is pinned"},
 		{"/ctx list", "", "pinned"},
@@ -120,4 +130,5 @@ func TestTerminalCommands(t *testing.T) {
 	contains(t, testenv.Read(t, written[0]), "it leaked", "Bash, denied")
 	lacks(t, testenv.Read(t, written[0]), apiKey, "git push", "a.txt")
 	contains(t, testenv.Read(t, written[1]), "Changed it.")
+	contains(t, testenv.Read(t, w.home, "clipboard"), "Changed it.")
 }

@@ -203,7 +203,7 @@ func TestTerminalPasteCJKAndResize(t *testing.T) {
 
 func TestTerminalInterrupt(t *testing.T) {
 	t.Parallel()
-	term := newWorld(t).script(mock.Turn{Text: "Starting", Stall: true}, bash("echo live$((6*7)); sleep 600")).terminal("-y")
+	term := newWorld(t).script(mock.Turn{Text: "Starting, and then silent.\n", Stall: true}, bash("echo live$((6*7)); sleep 600")).terminal("-y")
 	term.enter("one")
 	term.await("Starting", "esc interrupts")
 	term.enter("two")
@@ -276,7 +276,7 @@ func TestTerminalModesPickerAndColour(t *testing.T) {
 
 func TestTerminalREPL(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).script(bash("touch approved"), bash("touch refused"), mock.Turn{Text: "Done\x1b[2J."}, mock.Turn{Text: "Slowly", Stall: true})
+	w := newWorld(t).script(bash("touch approved"), bash("touch refused"), mock.Turn{Text: "Done\x1b[2J."}, mock.Turn{Text: "Slowly, and then silent.\n", Stall: true})
 	w.env = append(w.env, "BELAY_ALT_SCREEN=0")
 	term := w.terminal("")
 	if got := term.show("#{alternate_on} #{mouse_any_flag}"); got != "0 0" {

@@ -49,7 +49,7 @@ func (l *lines) read() {
 	line, err := l.in.ReadString('\n')
 	l.Post(func() {
 		if l.reading = false; err != nil {
-			l.ended = err
+			l.ended, l.midLine = err, l.typed // no Enter has ended the prompt's line
 		}
 		if err == nil || errors.Is(err, io.EOF) {
 			l.use(strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n"))

@@ -17,6 +17,7 @@ import (
 	"github.com/belay-agent/belay/internal/console"
 	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/internal/slash"
+	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/tui/editor"
 	"github.com/belay-agent/belay/tui/styled"
@@ -71,7 +72,7 @@ func Run(ctx context.Context, backend console.Backend, o console.Options) (err e
 		r.print(styled.Of(styled.Accent|styled.Bold, "belay").Add(styled.Plain, fmt.Sprintf(
 			" %s. Model %s, mode %s, sandbox %s. /help lists the commands.", s.Version, s.Model.ID, s.Mode, s.Sandbox.Name)))
 	}
-	return r.Driver.Run()
+	return r.Run()
 }
 
 // take returns the output that is waiting.
@@ -157,7 +158,8 @@ func (r *repl) Event(ev event.Event) {
 	}
 	switch body := ev.Body.(type) {
 	case event.Call:
-		if !r.replaying {
+		// Other calls are over, or have asked, before the line could be read.
+		if slow := body.Call.Tool == "Bash" || body.Call.Tool == "Task"; slow && body.Verdict.Decision == policy.Allow && !r.replaying {
 			r.printCall(indent, transcript.NewCall(r.places(), body))
 		}
 	case event.CallDone:
@@ -212,9 +214,6 @@ func (r *repl) places() transcript.Places { return transcript.Places{Home: r.Hom
 
 func (r *repl) printCall(indent string, c *transcript.Call) {
 	outcome, colour := c.Outcome()
-	if outcome == "running" && c.Tool() != "Bash" && c.Tool() != "Task" {
-		return // it is over before it could be read
-	}
 	subject, _, _ := styled.Cut(c.Subject())
 	r.print(styled.Of(styled.Plain, indent).Add(styled.Bold, c.Tool()).Add(styled.Plain, " "+subject+": ").Add(colour, outcome))
 	r.printParas("  ", c.Notes())
