@@ -192,6 +192,7 @@ func (a *Agent) runCalls(ctx context.Context, calls []providers.ToolCall, repeat
 	if err := a.Budget.takeCalls(len(calls)); err != nil {
 		stop(err)
 	}
+	repeats.newTurn()
 	a.Gate.Run(ctx, a.caller, calls, func(done gate.Done) {
 		if err := errors.Join(done.Fatal, repeats.watch(&done.CallDone)); err != nil {
 			stop(err)

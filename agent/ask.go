@@ -36,8 +36,10 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 		if !errors.Is(err, providers.ErrOverflow) {
 			return reply, err
 		}
-		if overflows == maxOverflows {
-			return reply, a.tooLong(err)
+		if overflows >= maxOverflows {
+			if err := a.setAside(err, overflows == maxOverflows); err != nil {
+				return reply, err
+			}
 		}
 		a.emit(event.Retry{Why: "the conversation is too long for the model; compacting"})
 		model = a.learn(model, err)

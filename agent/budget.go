@@ -102,8 +102,14 @@ func (b *Budget) spend(u providers.Usage) {
 // A call that fails this often, with nothing changed between, earns a warning, then ends the turn.
 const warnRepeats, stopRepeats = 3, 5
 
-// repeats counts the failures of each call since anything last changed.
-type repeats struct{ failures map[string]int }
+// repeats counts the failures of each call since anything last changed. Those of one turn count
+// once, since the model can't heed a warning before the next.
+type repeats struct {
+	failures map[string]int
+	thisTurn map[string]bool
+}
+
+func (r *repeats) newTurn() { r.thisTurn = map[string]bool{} }
 
 func (r *repeats) watch(done *event.CallDone) error {
 	if !done.Result.IsError {
@@ -112,10 +118,14 @@ func (r *repeats) watch(done *event.CallDone) error {
 		}
 		return nil
 	}
+	key := done.Call.Tool + string(done.Call.Input)
+	if r.thisTurn[key] {
+		return nil
+	}
 	if r.failures == nil {
 		r.failures = map[string]int{}
 	}
-	key := done.Call.Tool + string(done.Call.Input)
+	r.thisTurn[key] = true
 	r.failures[key]++
 	n := r.failures[key]
 	if n >= warnRepeats {

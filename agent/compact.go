@@ -194,14 +194,15 @@ func (a *Agent) learn(model Model, err error) Model {
 	return model
 }
 
-// tooLong takes the largest block out of view, so that the next prompt has a chance.
-func (a *Agent) tooLong(overflow error) error {
+// setAside takes the largest block out of view. If that was the model's own, such as a call with
+// huge arguments, and mayGoOn, the work goes on; else the next prompt has a chance.
+func (a *Agent) setAside(overflow error, mayGoOn bool) error {
 	blocks, _ := a.split(0)
 	if len(blocks) == 0 {
 		return overflow
 	}
 	largest := slices.MaxFunc(blocks, func(x, y session.Block) int { return x.Size - y.Size })
-	if err := a.session.Mark(session.KindArchive, largest.Entry.ID); err != nil {
+	if err := a.session.Mark(session.KindArchive, largest.Entry.ID); err != nil || mayGoOn && largest.Entry.Kind == session.KindReply {
 		return err
 	}
 	return fmt.Errorf("%w; block %d (%s) was set aside: send less at once, or use a model with a larger window",

@@ -107,7 +107,7 @@ func (p *prepared) result(ctx context.Context, a attempt) providers.ToolResult {
 	case a.err != nil:
 		text = paragraphs(text, a.err.Error())
 	}
-	text = paragraphs(text, p.explain(a.Process.Refusals))
+	text = paragraphs(text, p.explain(a.Output))
 	if p.verdict.Level == policy.Dangerous {
 		text = paragraphs(text, "The policy rates this call as dangerous: "+p.verdict.Reason)
 	}

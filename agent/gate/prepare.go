@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,6 +118,8 @@ func (p *prepared) decide(ctx context.Context, tc providers.ToolCall) {
 	case !passes:
 	case p.tool.Run == nil || !p.caller.may(tc.Name):
 		p.tighten(policy.Deny, event.NotOffered, tc.Name+" is not among the tools that you have now.", layers.Origin{})
+	case p.buriesSecret():
+		p.tighten(policy.Deny, "builtin:redaction-mark", buriedSecret, layers.Origin{})
 	case hook.Ask:
 		p.tighten(policy.Ask, "PreToolUse hook", hook.Reason, hook.Hook.Origin)
 		return
@@ -167,8 +170,14 @@ func (u Use) Redact(text string) string { return u.p.gate.Redact(text) }
 
 func (p *prepared) use() Use {
 	return Use{Call: p.Call, p: p, env: tools.Env{
-		Dir: p.Dir, Grant: p.verdict.Grant, State: p.caller.state, Reach: p.reach, Timeout: p.gate.Stack.Tools[p.Call.Tool].Timeout,
+		Dir: p.Dir, Grant: p.verdict.Grant, State: p.caller.state, Reach: p.reach, Timeout: p.timeout(),
 	}}
+}
+
+// timeout is the tool's in tools.json, else that of its MCP server.
+func (p *prepared) timeout() time.Duration {
+	name, _, _ := strings.Cut(strings.TrimPrefix(p.Call.Tool, "mcp__"), "__")
+	return cmp.Or(p.gate.Stack.Tools[p.Call.Tool].Timeout, p.gate.Stack.Tools["mcp__"+name].Timeout)
 }
 
 // shown is the call as front ends may show it.
@@ -195,9 +204,16 @@ func notRun(ctx context.Context) string {
 	return "Not run: the user interrupted."
 }
 
+// invalidRule denies what the policy can't make sense of, such as an unknown tool or broken shell.
+const invalidRule = "builtin:invalid"
+
 // denial tells the model the rule, its reason and what would be allowed.
 func denial(v policy.Verdict) string {
-	return fmt.Sprintf("Denied by %s: %s\nDon't try it another way. Take an approach that the rule allows, or tell the user.", ruleAt(v), v.Reason)
+	advice := "Don't try it another way. Take an approach that the rule allows, or tell the user."
+	if v.Rule() == invalidRule {
+		advice = "Nothing was run. Correct the call."
+	}
+	return fmt.Sprintf("Denied by %s: %s\n%s", ruleAt(v), v.Reason, advice)
 }
 
 func unanswered(v policy.Verdict) string {

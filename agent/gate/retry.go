@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,7 +21,8 @@ import (
 const maxRetries, maxRefusals = 3, 6
 
 // explain tells the model and the user what the sandbox refused.
-func (p *prepared) explain(refusals []sandbox.Refusal) string {
+func (p *prepared) explain(out Output) string {
+	refusals := out.Process.Refusals
 	if len(refusals) == 0 {
 		return ""
 	}
@@ -31,7 +33,7 @@ func (p *prepared) explain(refusals []sandbox.Refusal) string {
 	if more := len(refusals) - maxRefusals; more > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more", more))
 	}
-	if offer := p.offer(refusals); len(offer.grants) > 0 {
+	if offer := p.offer(out); len(offer.grants) > 0 {
 		lines = append(lines, "Don't work round this. If it is needed, the user can grant it under sandbox in tools.json: "+strings.Join(offer.labels(), "; "))
 	}
 	return strings.Join(lines, "\n")
@@ -67,8 +69,8 @@ func (o *offer) add(pattern string, more layers.Grant) {
 	}
 }
 
-func (p *prepared) offer(refusals []sandbox.Refusal) offer {
-	o := offer{grants: map[string]layers.Grant{}}
+func (p *prepared) offer(out Output) offer {
+	o, refusals := offer{grants: map[string]layers.Grant{}}, out.Process.Refusals
 	input, err := policy.ParseInput(p.verdict.Input)
 	if _, ok := p.Call.Args.(*call.Bash); !ok || err != nil || p.gate.Stack.UserLocked {
 		return o
@@ -88,12 +90,33 @@ func (p *prepared) offer(refusals []sandbox.Refusal) offer {
 			}
 			continue
 		}
+		if !mattered(r, out.Text) || p.tooWide(r.Target) {
+			continue
+		}
 		// Only what a rule would not close, outside the workspace, is fit to be granted to every command.
 		open := p.gate.Box.Access(sandbox.Grant{Write: []string{r.Target}}).CanRead(r.Target, false) == nil
 		o.once = o.once || !open || r.Need == sandbox.NeedSocket || strings.HasPrefix(r.Target, p.gate.Workspace)
 		o.add("", exactly(r))
 	}
 	return o
+}
+
+// mattered reports whether a command's output hints at a refusal. Programs try much that they can do without.
+func mattered(r sandbox.Refusal, output string) bool {
+	output = strings.ToLower(output)
+	name := strings.ToLower(r.Target[strings.LastIndexAny(r.Target, `/\:`)+1:])
+	hints := []string{name, "denied", "not permitted", "read-only", "eacces", "eperm", "erofs", "refused"}
+	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(output, hint) })
+}
+
+// tooWide reports whether a folder holds the workspace, or a place that is secret or protected.
+func (p *prepared) tooWide(folder string) bool {
+	inside := strings.TrimSuffix(filepath.ToSlash(folder), "/") + "/"
+	boundary := p.gate.Policy.Boundary()
+	return strings.HasPrefix(filepath.ToSlash(p.gate.Workspace)+"/", inside) ||
+		slices.ContainsFunc(slices.Concat(boundary.Hidden, boundary.Locked), func(closed sandbox.Pattern) bool {
+			return strings.HasPrefix(closed.Glob, inside)
+		})
 }
 
 func fitting(commands []policy.Command, r sandbox.Refusal) (packs.Ready, bool) {
@@ -125,7 +148,7 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 	if a.err == nil || ctx.Err() != nil || p.fatal != nil || g.Asker() == nil {
 		return false
 	}
-	o := p.offer(a.Process.Refusals)
+	o := p.offer(a.Output)
 	if len(o.grants) == 0 {
 		return false
 	}

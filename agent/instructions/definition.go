@@ -30,7 +30,8 @@ type Narrowing struct {
 // Leaves reports whether tool is left. The name of an MCP server stands for all its tools.
 func (n Narrowing) Leaves(tool string) bool {
 	names := func(name string) bool {
-		return name == "*" || name == tool || call.IsMCP(name) && strings.HasPrefix(tool, strings.TrimSuffix(name, "__*")+"__")
+		return name == "*" || name == tool || name == "Edit" && tool == "MultiEdit" ||
+			call.IsMCP(name) && strings.HasPrefix(tool, strings.TrimSuffix(name, "__*")+"__")
 	}
 	return (n.Only == nil || slices.ContainsFunc(n.Only, names)) && !slices.ContainsFunc(n.Not, names)
 }

@@ -48,7 +48,7 @@ func (s *server) link(ctx context.Context) (link, error) {
 		stdout.Close()
 	}()
 	return link{
-		transport: &sdk.IOTransport{Reader: &paced{ReadCloser: fromServer}, Writer: toServer, MaxLineLength: maxMessage},
+		transport: &sdk.IOTransport{Reader: &paced{ReadCloser: &messages{ReadCloser: fromServer}}, Writer: toServer, MaxLineLength: maxMessage},
 		close: func(reason error) error {
 			toServer.Close()
 			fromServer.Close()
@@ -114,6 +114,35 @@ func (p pinnedOrigin) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}
 	return resp, nil
+}
+
+// messages leaves out the lines that are no message: many servers print a banner or a log there.
+type messages struct {
+	io.ReadCloser
+	midLine, stray bool
+	strayBytes     int
+}
+
+func (m *messages) Read(buffer []byte) (kept int, err error) {
+	const maxStray = 1 << 20
+	for kept == 0 && err == nil {
+		var n int
+		n, err = m.ReadCloser.Read(buffer)
+		for line := range bytes.Lines(buffer[:n]) {
+			if !m.midLine {
+				m.stray = line[0] != '{'
+			}
+			if m.midLine = line[len(line)-1] != '\n'; m.stray {
+				m.strayBytes += len(line)
+			} else {
+				kept += copy(buffer[kept:], line)
+			}
+		}
+		if m.strayBytes > maxStray {
+			err = errors.New("it keeps printing what is no MCP message")
+		}
+	}
+	return kept, err
 }
 
 // paced slows a server that floods to maxRate lines a second.

@@ -65,7 +65,7 @@ func (s *server) call(ctx context.Context, tool string, use gate.Use) (gate.Outp
 	timeout := cmp.Or(use.Timeout(), callTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
-	result, err := connection.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	result, err := callTool(ctx, connection, &sdk.CallToolParams{Name: tool, Arguments: arguments})
 	if err != nil {
 		return gate.Output{}, fmt.Errorf("MCP server %s: %s", s.name, session.Clip(use.Redact(cmp.Or(context.Cause(ctx), err).Error()), 2000, " … "))
 	}
@@ -75,6 +75,23 @@ func (s *server) call(ctx context.Context, tool string, use gate.Use) (gate.Outp
 		return out, errors.New("the MCP server reports that this call failed")
 	}
 	return out, nil
+}
+
+// callTool ends with ctx, as the SDK's doesn't while it writes to a server that has stopped reading.
+func callTool(ctx context.Context, connection *sdk.ClientSession, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
+	var result *sdk.CallToolResult
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = connection.CallTool(ctx, params)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func output(result *sdk.CallToolResult) gate.Output {

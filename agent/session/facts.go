@@ -48,8 +48,9 @@ func gather(blocks []*Block, todos []call.Todo) *facts {
 	for _, b := range blocks {
 		switch {
 		case b.State == Removed:
-		case b.Entry.Kind == KindPrompt:
-			f.instructions.set(b.Entry.Text, b.Entry.Text)
+		case b.Entry.Kind == KindPrompt && len(b.Entry.Message.Blocks) > 0:
+			sent := b.Entry.Message.Blocks[0].Text // of a slash command, its body rather than its name
+			f.instructions.set(sent, sent)
 		case b.Entry.Kind == KindReturn:
 			f.sideTasks.set(b.Entry.Text, b.Entry.Message.Text())
 		default:

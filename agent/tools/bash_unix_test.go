@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,23 @@ func TestLongOutputCanBeOpenedLater(t *testing.T) {
 		}
 		saved := regexp.MustCompile(`all of it in (\S+)\]`).FindStringSubmatch(text)[1]
 		b.ok("Read", args{"file_path": saved, "offset": 5000, "limit": 1}, "5000\t5000\n", last+" lines")
+	}
+}
+
+func TestOutputOfAnyLengthKeepsItsEnds(t *testing.T) {
+	b := newBench(t)
+	for _, limit := range []int{keptHead, headSize + tailSize, keptHead + keptTail, keptHead + 2*keptTail} {
+		for length := limit - 1; length <= limit+1; length++ {
+			printed := "start" + strings.Repeat("123456789\n", length)[:length-len("startend")] + "end"
+			out := &output{set: b.set}
+			for chunk := range slices.Chunk([]byte(printed), 4096) {
+				_, _ = out.Write(chunk)
+			}
+			text := out.take()
+			if !strings.HasPrefix(text, "start") || !strings.HasSuffix(text, "end") || length <= headSize+tailSize && text != printed {
+				t.Errorf("of %d bytes, %d are left, ending in %q", length, len(text), text[len(text)-10:])
+			}
+		}
 	}
 }
 

@@ -21,7 +21,7 @@ func main() {
 	// A closed stdout must fail a write, not end the process before the log is sealed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	err := rootCommand().Execute()
+	err := rootCommand(os.Args[1:]).Execute()
 	code, silent := errors.AsType[exitCode](err)
 	if !silent {
 		code = codeOf(err)

@@ -9,7 +9,7 @@ import (
 	"github.com/belay-agent/belay/internal/app"
 )
 
-func rootCommand() *cobra.Command {
+func rootCommand(args []string) *cobra.Command {
 	f := &flags{}
 	root := &cobra.Command{
 		Use:   "belay [prompt]",
@@ -36,6 +36,9 @@ could give; 4 a turn, cost or time limit; 5 no sandbox; 130 interrupted.`,
 	f.addShared(root.PersistentFlags())
 	f.addAgent(root)
 	f.addFrontEnds(root)
+	if printsFirst(args) {
+		return root
+	}
 
 	root.AddCommand(replCommand(f), sessionsCommand(f), mcpCommand(f), acpCommand(f), manCommand())
 	for _, area := range []func(*flags) []*cobra.Command{
@@ -45,6 +48,19 @@ could give; 4 a turn, cost or time limit; 5 no sandbox; 130 interrupted.`,
 	}
 	markMisuse(root)
 	return root
+}
+
+// printsFirst reports whether -p comes before any word. The words are then a prompt, even "run the tests".
+func printsFirst(args []string) bool {
+	for _, arg := range args {
+		if arg == "-p" || arg == "--print" {
+			return true
+		}
+		if !strings.HasPrefix(arg, "-") {
+			break
+		}
+	}
+	return false
 }
 
 func misused(cmd *cobra.Command, err error) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"text/tabwriter"
 	"time"
@@ -29,7 +28,11 @@ func sessionsCommand(f *flags) *cobra.Command {
 			case err != nil:
 				return err
 			case asJSON:
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(listed(list))
+				text, err := plain.JSON(listed(list))
+				if err == nil {
+					_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+				}
+				return err
 			case len(list) == 0:
 				cmd.PrintErrln("This project has no sessions yet.")
 				return nil

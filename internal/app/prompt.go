@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http/httptrace"
 	"slices"
@@ -59,7 +60,7 @@ func (a *App) turn(ctx context.Context, now *conversation, typed string, p agent
 	p.Text = strings.TrimSpace(text + "\n\n" + p.Text)
 
 	if now.source != "" {
-		p.Notes = a.gate.Fire(ctx, now.Caller(), hooks.Input{Event: hooks.SessionStart, Source: now.source}).Context
+		a.tell(a.gate.Fire(ctx, now.Caller(), hooks.Input{Event: hooks.SessionStart, Source: now.source}).Context...)
 		now.source = ""
 	}
 	a.mu.Lock()
@@ -68,7 +69,11 @@ func (a *App) turn(ctx context.Context, now *conversation, typed string, p agent
 
 	// The policy compiles while the model thinks.
 	warm := sync.OnceFunc(func() { a.Warm(context.WithoutCancel(ctx)) })
-	return now.Prompt(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { warm() }}), p)
+	err = now.Prompt(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { warm() }}), p)
+	if errors.Is(err, agent.ErrBlocked) {
+		a.tell(p.Notes...)
+	}
+	return err
 }
 
 func (a *App) customCommand(text string) (command instructions.Definition, arguments string, ok bool) {
@@ -85,11 +90,11 @@ func (a *App) Commands() []instructions.Definition {
 	return slices.Concat(a.Library.Commands, a.Library.Skills)
 }
 
-// tell gives the model a note with the next prompt.
-func (a *App) tell(note string) {
+// tell gives the model notes with the next prompt.
+func (a *App) tell(notes ...string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.notes = append(a.notes, note)
+	a.notes = append(a.notes, notes...)
 }
 
 // Refresh lists the files that have changed since the model read them, and tells it to read them again.

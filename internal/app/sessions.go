@@ -70,6 +70,9 @@ func (a *App) switchTo(s *session.Session, source string) error {
 	if err := a.log.Change(audit.Change{Setting: "session", From: a.Session().Info().ID, To: s.Info().ID, By: audit.ByUser}); err != nil {
 		return errors.Join(err, s.Close())
 	}
+	a.mu.Lock()
+	a.notes = nil // they were for the other conversation
+	a.mu.Unlock()
 	a.begin(s, source)
 	a.Replay()
 	return nil

@@ -161,13 +161,14 @@ func TestAServerThatUndercountsStillGetsCompactedRequests(t *testing.T) {
 	}
 	w := newWorld(t, "a.txt", strings.Repeat("a line of the file\n", 100)).script(turns...)
 	testenv.Write(t, w.belayHome, "settings.json", fmt.Sprintf(`{"contextLimit": %d}`, window))
-	w.run(0, "-p", "-y", "go")
+	w.write(".belay/commands/job.md", "Never touch $ARGUMENTS.")
+	w.run(0, "-p", "-y", "/job vendor")
 	for _, request := range w.model.Requests() {
 		if len(request.Body) > 4*window {
 			t.Fatalf("a request has %d bytes", len(request.Body))
 		}
 	}
-	contains(t, w.last().Messages[0].Text(), "Files written:\n- by-delegate.txt")
+	contains(t, w.last().Messages[0].Text(), "Never touch vendor.", "Files written:\n- by-delegate.txt")
 }
 
 func TestAFailedChangeOfViewDoesNotEndTheRun(t *testing.T) {
@@ -193,10 +194,65 @@ func TestAFailedChangeOfViewDoesNotEndTheRun(t *testing.T) {
 	contains(t, w.run(0, "-p", "go").stdout, "done")
 }
 
-func TestOutputIsWholeUpToItsLimit(t *testing.T) {
-	w := newWorld(t, "a.txt", strings.Repeat("123456789\n", 2900)+"the end").script(bash("cat a.txt"))
-	w.run(0, "-p", "go")
-	if text := w.results(1)[0].Text; text != w.read("a.txt") {
-		t.Errorf("got %d bytes, ending in %q", len(text), text[len(text)-20:])
+func TestACommandWritesNoMarkOverASecret(t *testing.T) {
+	const mark = "echo 'key=[REDACTED:secret]' > "
+	w := newWorld(t, "config", "key="+apiKey, "notes", "old").script(bash(mark+"config"), bash(mark+"notes"))
+	w.run(0, "-p", "-y", "go")
+	results := w.results(2)
+	errored(t, results[0], "real secret")
+	succeeded(t, results[1])
+	contains(t, w.read("config"), apiKey)
+}
+
+func TestOnlyANarrowRefusalThatMatteredIsOffered(t *testing.T) {
+	w := newWorld(t, "wide.sh", "mkdir ../.config", "quiet.sh", "cat ../data/a.txt 2>/dev/null; echo 1 test failed; exit 1")
+	testenv.Write(t, w.home, "data/a.txt", "x")
+	w.script(bash("bash wide.sh"), bash("bash quiet.sh")).converse("", "--permission-mode", "auto")
+	for _, result := range w.results(2) {
+		errored(t, result, "The sandbox refused")
 	}
+}
+
+func TestRepeatsWithinOneTurnCountOnce(t *testing.T) {
+	fail := bash("false")
+	newWorld(t).script(together(fail, fail, fail, fail, fail, fail)).run(0, "-p", "-y", "go")
+}
+
+func TestACallLargerThanTheWindowDoesNotEndTheRun(t *testing.T) {
+	w := newWorld(t).script(calls("Write", args{"file_path": "big", "content": strings.Repeat("a line\n", 20_000)}), mock.Turn{Text: "done"})
+	w.model.SetWindow(16_000)
+	contains(t, w.run(0, "-p", "-y", "go").stdout, "done")
+}
+
+func TestWordsAfterPrintAreAPrompt(t *testing.T) {
+	w := newWorld(t).script()
+	w.run(0, "-y", "-p", "run", "the", "tests\u202e")
+	contains(t, w.last().Messages[0].Text(), "run the tests")
+	contains(t, w.run(0, "sessions", "--json").stdout, `tests\u202e`)
+}
+
+func TestAnMCPServerThatChattersAndStopsReadingHoldsNothingUp(t *testing.T) {
+	const server = `echo 'starting up'
+while read -r line; do
+	id=${line#*'"id":'}
+	answer() { echo "{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},$1}"; }
+	case $line in
+	*'"initialize"'*) answer '"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s"}}' ;;
+	*tools/list*) answer '"result":{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}'; sleep 600 ;;
+	*'"id":'*) answer '"error":{"code":-32601,"message":"no"}' ;;
+	esac
+done`
+	w := newWorld(t, "server.sh", server).tools(`{"tools": {"mcp__s": {"timeout": 500}}, "mcpServers": {"s": {"command": "bash", "args": ["server.sh"]}}}`)
+	w.script(calls("mcp__s__t", args{"text": strings.Repeat("x", 200_000)})).run(0, "-p", "-y", "go")
+	errored(t, w.results(1)[0], "no answer within 500ms")
+}
+
+func TestABlockedPromptLeavesTheStartingContextForTheNext(t *testing.T) {
+	w := newWorld(t).hooked("", "SessionStart", hookSays(args{"additionalContext": "from-start"}),
+		"UserPromptSubmit", "test -e once || { touch once; exit 2; }").script()
+	w.stdin = "first\nsecond\n"
+	_, wait := w.start("--cli")
+	wait()
+	contains(t, string(w.last().Body), "second", "from-start")
+	lacks(t, string(w.last().Body), `"first`)
 }

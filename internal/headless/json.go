@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/belay-agent/belay/agent"
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/internal/app"
+	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/providers"
 )
@@ -138,22 +137,11 @@ func (r *run) resultLine(err error, elapsed time.Duration) resultLine {
 	return l
 }
 
-// printJSON also escapes the controls and direction marks that JSON allows, since this often ends
-// up in a terminal or a job's log.
 func (r *run) printJSON(l line) {
-	var encoded, safe strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(l); err != nil {
+	text, err := plain.JSON(l)
+	if err != nil {
 		r.stop(fmt.Errorf("%w: %w", errStdout, err))
 		return
 	}
-	for _, c := range encoded.String() {
-		if c > '~' && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) {
-			fmt.Fprintf(&safe, `\u%04x`, c)
-		} else {
-			safe.WriteRune(c)
-		}
-	}
-	r.print(safe.String())
+	r.print(text)
 }

@@ -90,6 +90,9 @@ func fill(v reflect.Value, name string, input json.RawMessage) error {
 			}
 		}
 		return nil
+	case reflect.Int:
+		input = bytes.TrimSuffix(input, []byte(".0")) // as some models write every number
+		fallthrough
 	default:
 		return explain(json.Unmarshal(input, v.Addr().Interface()), name, v.Type())
 	}

@@ -14,6 +14,7 @@ func TestDecodeReadsWhatAnyOtherReaderWould(t *testing.T) {
 		{"Bash", `{"command":"a","Command":"b","UNSANDBOXED":true,"other":[1]}`, &Bash{Command: "a"}},
 		{"Bash", `{"command":"a","unsandboxed":true,"command":"b","unsandboxed":null}`, &Bash{Command: "b"}},
 		{"Grep", `{"pattern":"p","-a":1,"-B":2}`, &Grep{Pattern: "p", Before: 2}},
+		{"Read", `{"file_path":"f","limit": 10.0 }`, &Read{Path: "f", Limit: 10}},
 		{"Write", `{"file_path":"f","content":""}`, &Write{Path: "f", Content: new("")}},
 		{"TodoWrite", `{"todos":[]}`, &TodoWrite{Todos: []Todo{}}},
 		{"Task", `{"prompt":"p"}`, &Task{Prompt: "p", Agent: DefaultAgent}},
