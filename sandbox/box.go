@@ -136,7 +136,7 @@ func (b *Box) Close() error {
 	b.warming.Wait()
 	b.engine.close()
 	b.gate.close()
-	return removeAll(b.scratch.base)
+	return b.scratch.close()
 }
 
 // confines decides whether a command with this grant is confined, runs unconfined or is refused.

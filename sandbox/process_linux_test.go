@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -83,6 +84,13 @@ func TestTreeEndsWhenBelayIsKilled(t *testing.T) {
 	check(t, agent.Process.Kill())
 	_ = agent.Wait()
 	eventually(t, "the strays' end", func() bool { return straysEnded(s) })
+
+	t.Setenv("TMPDIR", s.home)
+	living := s.box().Scratch()
+	check(t, New(Options{}).Close())
+	if left, _ := filepath.Glob(filepath.Join(s.home, scratchPrefix+"*", "tmp")); len(left) != 1 || left[0] != living {
+		t.Errorf("a later session left %v, want only %s", left, living)
+	}
 }
 
 func TestRunawayIsKilled(t *testing.T) {

@@ -31,7 +31,7 @@ func (b *Box) Prove(ctx context.Context) []Check {
 }
 
 func prove(ctx context.Context) ([]Check, error) {
-	dir, err := os.MkdirTemp(realPath(os.TempDir()), "belay-")
+	dir, err := os.MkdirTemp(realPath(os.TempDir()), "belay-trial-")
 	if err != nil {
 		return nil, err
 	}

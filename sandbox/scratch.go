@@ -11,14 +11,21 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+
+	"github.com/gofrs/flock"
 )
+
+const scratchPrefix, lockName = "belay-", "session.lock"
 
 // scratch is a session's temporary space: a private folder, and the names that the session made
 // directly in the machine's shared temporary folders.
 type scratch struct {
 	// base holds tmp, and beside it what belay prepares for commands.
 	base, tmp string
-	shared    []string
+	// lock is held for as long as the session lives.
+	lock   *flock.Flock
+	shared []string
 	// kept are the workspace and HOME, which are no scratch even if they lie in a shared folder.
 	kept []string
 
@@ -31,9 +38,11 @@ func newScratch(kept ...string) (*scratch, error) {
 	if runtime.GOOS != "windows" {
 		s.shared = []string{realPath("/tmp"), realPath("/dev/shm")}
 	}
-	base, err := os.MkdirTemp(realPath(os.TempDir()), "belay-")
+	base, err := os.MkdirTemp(realPath(os.TempDir()), scratchPrefix)
 	if err == nil {
 		s.base, s.tmp = base, filepath.Join(base, "tmp")
+		s.lock = flock.New(filepath.Join(base, lockName))
+		_, _ = s.lock.TryLock() // Where files can't be locked, no session can take this one for ended.
 		err = os.Mkdir(s.tmp, 0o700)
 	}
 	if err != nil {
@@ -103,16 +112,47 @@ func (s *scratch) entries() []string {
 	return slices.Sorted(maps.Keys(s.made))
 }
 
+// close removes the private folder, and those that killed sessions of this user have left.
+func (s *scratch) close() error {
+	if s.lock == nil {
+		return nil
+	}
+	s.lock.Close()
+	err := removeAll(s.base)
+	parent := filepath.Dir(s.base)
+	_ = readFolder(parent, func(name string, kind fs.FileMode) bool {
+		if dir := filepath.Join(parent, name); kind.IsDir() && strings.HasPrefix(name, scratchPrefix) && isAbandoned(dir) {
+			_ = removeAll(dir)
+		}
+		return true
+	})
+	return err
+}
+
+// isAbandoned looks for tmp first, because a session makes that only once it holds its lock.
+func isAbandoned(dir string) bool {
+	if info, err := os.Lstat(filepath.Join(dir, "tmp")); err != nil || !isUsers(info) {
+		return false
+	}
+	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY|syscall.O_NONBLOCK))
+	defer lock.Close()
+	free, _ := lock.TryLock()
+	return free
+}
+
 // removeAll deletes a folder, even if a tool left parts of it read-only.
 func removeAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
+	if root, err := os.OpenRoot(dir); err == nil {
+		_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = root.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		root.Close()
+	}
 	return os.RemoveAll(dir)
 }
