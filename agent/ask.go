@@ -90,6 +90,7 @@ func (a *Agent) listen(ctx context.Context, model Model, req providers.Request) 
 			fmt.Fprint(thinking, e.Text)
 		case providers.EventCall:
 			flush()
+			a.Gate.Warm()
 			a.emit(event.Activity{Text: "preparing " + e.Text})
 		case providers.EventRetry:
 			flush()

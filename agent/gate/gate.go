@@ -54,9 +54,10 @@ type Services struct {
 // Gate judges and runs calls. It is safe for concurrent use.
 type Gate struct {
 	Options
-	set    *tools.Set
-	hooks  *hooks.Runner
-	asking chan struct{} // holds a token while a question is open
+	set     *tools.Set
+	hooks   *hooks.Runner
+	warming sync.Once
+	asking  chan struct{} // holds a token while a question is open
 	// life ends at Close, and with it the hooks that nobody waits for.
 	life      context.Context
 	end       context.CancelFunc
@@ -85,6 +86,14 @@ func New(o Options) (*Gate, error) {
 		Redact: g.Redact, Redacted: redact.HasMark,
 	})
 	return g, nil
+}
+
+// Warm compiles the policy in the background, as while a call's arguments stream in. A run that
+// makes no call never pays for that.
+func (g *Gate) Warm() {
+	g.warming.Do(func() {
+		go g.Policy.Prepare() //nolint:errcheck // an error comes back as the first call's denial
+	})
 }
 
 // Close ends the background commands.

@@ -230,7 +230,7 @@ func (a *App) Attach(sink event.Sink, ask event.Asker) {
 
 // Warm does in the background what would otherwise delay the first call.
 func (a *App) Warm(ctx context.Context) {
-	go a.Policy.Prepare() //nolint:errcheck // an error comes back as the first call's denial
+	a.gate.Warm()
 	go a.models.Main(ctx)
 }
 

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http/httptrace"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/belay-agent/belay/agent"
@@ -67,9 +65,7 @@ func (a *App) turn(ctx context.Context, now *conversation, typed string, p agent
 	p.Notes, a.notes = append(p.Notes, a.notes...), nil
 	a.mu.Unlock()
 
-	// The policy compiles while the model thinks.
-	warm := sync.OnceFunc(func() { a.Warm(context.WithoutCancel(ctx)) })
-	err = now.Prompt(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { warm() }}), p)
+	err = now.Prompt(ctx, p)
 	if errors.Is(err, agent.ErrBlocked) {
 		a.tell(p.Notes...)
 	}
