@@ -84,6 +84,9 @@ func (b *Budget) takeTurn(ctx context.Context) error {
 func (b *Budget) takeCalls(n int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.MaxCost > 0 && b.unpriced {
+		return ErrUnpriced
+	}
 	if b.MaxCalls > 0 && b.prompt.Calls+n > b.MaxCalls {
 		return &LimitError{MaxToolCalls, fmt.Sprintf("stopped at the limit of %d tool calls; raise maxToolCalls in settings.json", b.MaxCalls)}
 	}

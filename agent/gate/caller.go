@@ -42,7 +42,7 @@ type Caller struct {
 
 // Caller registers an agent.
 func (g *Gate) Caller(id Identity) *Caller {
-	return &Caller{Identity: id, state: tools.NewState(id.Dir)}
+	return &Caller{Identity: id, state: tools.NewState(g.Workspace, id.Dir)}
 }
 
 // Dir is the agent's working folder.

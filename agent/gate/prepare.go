@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -85,9 +86,12 @@ func (p *prepared) decide(ctx context.Context, tc providers.ToolCall) {
 	if p.Call, err = call.Decode(tc.ID, tc.Name, tc.Input); tc.Broken != "" {
 		err = errors.New(tc.Broken)
 	}
-	switch {
+	switch _, gone := os.Stat(p.Dir); {
 	case ctx.Err() != nil:
 		p.skip("interrupted", notRun(ctx))
+		return
+	case gone != nil:
+		p.skip("no working folder", "Not run: the working folder is gone, with the whole workspace: "+p.Dir+". Tell the user.")
 		return
 	case err != nil:
 		p.skip("invalid arguments", fmt.Sprintf("Invalid call: %v. Nothing was run.", err))

@@ -15,8 +15,8 @@ import (
 
 // State is what the tools remember for one agent. It is safe for concurrent use.
 type State struct {
-	seed  maphash.Seed
-	start string
+	seed             maphash.Seed
+	workspace, start string
 
 	mu  sync.Mutex
 	dir string
@@ -40,15 +40,15 @@ type basis struct {
 }
 
 // NewState returns the state of an agent whose commands begin in dir.
-func NewState(dir string) *State {
+func NewState(workspace, dir string) *State {
 	return &State{
-		seed: maphash.MakeSeed(), start: dir, dir: dir,
+		seed: maphash.MakeSeed(), workspace: workspace, start: dir, dir: dir,
 		seen: map[string]version{}, previewed: map[call.Args]basis{},
 	}
 }
 
 // Dir is the working folder. If that was deleted, it becomes the nearest folder above it, but one
-// outside the starting folder gives way to the starting folder.
+// outside the starting folder gives way to the starting folder. It never climbs out of the workspace.
 func (s *State) Dir() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -58,7 +58,7 @@ func (s *State) Dir() string {
 	if _, inside := below(s.start, s.dir); !inside {
 		s.dir = s.start
 	}
-	for !isDir(s.dir) && s.dir != filepath.Dir(s.dir) {
+	for !isDir(s.dir) && s.dir != s.workspace && s.dir != filepath.Dir(s.dir) {
 		s.dir = filepath.Dir(s.dir)
 	}
 	return s.dir

@@ -56,7 +56,7 @@ func benchIn(tb testing.TB, dir string) *bench {
 		set.Close()
 		box.Close()
 	})
-	return &bench{tb, dir, set, Env{State: NewState(dir), Grant: sandbox.Grant{Write: []string{dir}}}}
+	return &bench{tb, dir, set, Env{State: NewState(dir, dir), Grant: sandbox.Grant{Write: []string{dir}}}}
 }
 
 func realTempDir(tb testing.TB) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -205,7 +206,7 @@ func TestACommandWritesNoMarkOverASecret(t *testing.T) {
 }
 
 func TestOnlyANarrowRefusalThatMatteredIsOffered(t *testing.T) {
-	w := newWorld(t, "wide.sh", "mkdir ../.config", "quiet.sh", "cat ../data/a.txt 2>/dev/null; echo 1 test failed; exit 1")
+	w := newWorld(t, "wide.sh", "ls ..", "quiet.sh", "cat ../data/a.txt 2>/dev/null; echo 1 test failed; exit 1")
 	testenv.Write(t, w.home, "data/a.txt", "x")
 	w.script(bash("bash wide.sh"), bash("bash quiet.sh")).converse("", "--permission-mode", "auto")
 	for _, result := range w.results(2) {
@@ -255,4 +256,28 @@ func TestABlockedPromptLeavesTheStartingContextForTheNext(t *testing.T) {
 	wait()
 	contains(t, string(w.last().Body), "second", "from-start")
 	lacks(t, string(w.last().Body), `"first`)
+}
+
+func TestNoCallRunsUnderACostLimitThatCannotBeKept(t *testing.T) {
+	w := newWorld(t).script(bash("touch made"))
+	if w.run(2, "-p", "-y", "go", "--max-cost", "1"); w.exists("made") {
+		t.Error("the call ran")
+	}
+}
+
+func TestNoCallRunsAboveADeletedWorkspace(t *testing.T) {
+	w := newWorld(t)
+	w.serve(mock.StartFunc(func(r mock.Request) mock.Turn {
+		if len(r.Results()) > 0 {
+			return mock.Turn{Text: "done"}
+		}
+		if err := os.RemoveAll(w.work); err != nil {
+			t.Error(err)
+		}
+		return together(bash("touch x"), calls("Write", args{"file_path": "x", "content": "x"}))
+	}))
+	w.run(0, "-p", "-y", "go")
+	for _, result := range w.results(2) {
+		errored(t, result, "the working folder is gone")
+	}
 }
