@@ -67,6 +67,9 @@ func (c *command) useOperand(a word, r role) {
 	if c.traits.has(writes) && (r == asRead || r == asTree || r == asMention && c.mayName(a)) {
 		r = asWrite
 	}
+	if r == asList && c.traits.has(links) && !c.has("--dereference") {
+		a = c.unfollowed(a)
+	}
 	switch deep := c.traits.has(recursive); {
 	case deep && r == asDelete:
 		c.remove(a)

@@ -10,7 +10,7 @@ import (
 func builtins() []program {
 	return []program{
 		{names: ": true false type help times umask ulimit dirs"},
-		{names: "echo", more: echo},
+		{names: "echo", does: revisions, more: echo},
 		{names: "printf", does: inOrder, flags: "-v=variable", more: printf},
 		{names: "pwd", more: pwd},
 		{names: "cd", does: inOrder, flags: "-L -P -e", more: cd},
@@ -140,7 +140,9 @@ func (c *command) test(args []word) {
 		switch {
 		case among(op.text, "-v -R") && (a.unknown || !syntax.ValidName(a.text)), op.vague() && (a.vague() || strings.Contains(a.text, "[")):
 			c.w.hide("a test of a variable whose name bash evaluates")
-		case len(op.text) == 2 && op.text[0] == '-' && strings.Contains("bcdefghkprsuwxGLNOS", op.text[1:]):
+		case among(op.text, "-h -L"):
+			c.path(c.unfollowed(a), List)
+		case len(op.text) == 2 && op.text[0] == '-' && strings.Contains("bcdefgkprsuwxGNOS", op.text[1:]):
 			c.path(a, List)
 		case i > 1 && among(op.text, "-nt -ot -ef"):
 			c.path(args[i-2], List)

@@ -198,7 +198,7 @@ func (c *command) program(words []word) {
 		c.does |= runsCode
 		c.external = true
 	}
-	if slices.ContainsFunc(words[1:], word.vague) {
+	if slices.ContainsFunc(words[1:], func(a word) bool { return a.vague() && (!a.revision || !c.traits.has(revisions)) }) {
 		c.does |= unknownArgs
 	}
 	if len(c.wrapped) > 0 && slices.ContainsFunc(words[:len(words)-len(c.wrapped)], func(a word) bool { return a.splits }) {
@@ -264,6 +264,8 @@ func (c *command) ruleLength(words []word) int {
 	switch {
 	case c.entry == nil || c.traits.has(narrow) || c.does.has(destroys|printsSecret|elevates) || len(c.wrapped) > 0:
 		return 0
+	case len(c.entry.subs) > 0 && !c.traits.has(foreign): // git stash:* would cover git stash drop
+		return 0
 	case c.traits.has(task):
 		if n++; n > len(words) || strings.HasPrefix(words[n-1].text, "-") {
 			return 0
@@ -274,7 +276,7 @@ func (c *command) ruleLength(words []word) int {
 		} else if len(c.entry.subs) > 0 {
 			return 0
 		}
-	case len(c.subs) == 0 && (!c.traits.has(runsCode) || len(c.entry.subs) > 0):
+	case len(c.subs) == 0 && !c.traits.has(runsCode):
 		return 0
 	}
 	if slices.ContainsFunc(words[:n], func(a word) bool { return a.unknown || strings.Contains(a.text, "*") }) {

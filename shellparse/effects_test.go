@@ -50,6 +50,17 @@ cat "$(echo a)" => echo; cat unknown_args
 git diff $(git merge-base main HEAD)..HEAD => git read*:.; git read*:.
 cd src; cat "$(git rev-parse --show-toplevel)/a" => cd list:src; git read*:src; cat read:a
 cat $(git rev-parse .env) => git read*:.; cat unknown_args
+n=$(grep -c x a); echo "$n" => grep read:a; echo
+echo "$(grep -c x a b)" "$(grep -cH x a)" => grep read:a read:b; grep read:a; echo unknown_args
+for i in $(seq 3); do cat f$i; done => seq; cat read:f$i
+for i in $(seq -f /etc/%g 3); do cat $i; done => seq; cat unknown_args
+for i in $(seq 3)/../../a; do cat $i; done => seq; cat unknown_args
+git log $(git describe --tags)..HEAD => git read*:.; git read*:.
+echo "on $(git branch --show-current)" => git read*:.; echo
+cat $(git branch --show-current) => git read*:.; cat unknown_args
+git diff -- "$(git describe)" => git read*:.; git unknown_args read*:.
+echo "$(git describe)$X" => git read*:.; echo unknown_args
+ls src\⏎  docs &&\⏎pwd => ls list:src list:docs; pwd
 echo "$(ls | wc -l) files" => ls list:.; wc; echo
 rm -r "$(git rev-parse HEAD)/" => git read*:.; rm changes unknown_args unknown_delete destroys
 : $((1 / 0)); f=a⏎cat $f; g=b⏎cat $g => :; cat unknown_args; cat read:b
@@ -136,6 +147,11 @@ cp -a src out => cp read*:src write*:out
 mv src docs => mv delete*:src write*:docs/src
 mv README.md b => mv delete:README.md write:b
 ln .env x => ln changes write:.env write:x
+ln -s ../README.md docs/r => ln changes mention:README.md write:docs/r
+readlink link; stat -L link; du link/ => readlink list:.; stat list:link; du list*:link
+rsync a h:b => rsync changes network read:a @h
+jq 'select(.a == "env")' f => jq read:f
+jq '"\(env)"' f => jq runs_code read:f
 chmod -R a+rwx src => chmod changes destroys expose*:src
 chmod 0777 a => chmod changes destroys expose:a
 chmod -x a => chmod changes write:a
@@ -177,6 +193,8 @@ sed -i '' s/a/b/ a => sed write:a
 sed "s/a/$X/" a => sed runs_code unknown_args read:a
 awk -F: '$3 > 9 || /a|b/ { print $1 " > " ($2 > 1) }' n=1 a => awk read:a
 awk '{ print > "out" }' => awk write:out
+awk '/system/ { print "file system" }' a => awk read:a
+awk 'BEGIN { system ($1) }' => awk runs_code
 awk '{ print > $1 }' => awk runs_code
 awk '{ print | "sh" }' => awk runs_code
 awk '{ print /"/ > "out" }' => awk runs_code
@@ -212,6 +230,8 @@ git clean -n --no-dry-run -f => git destroys read*:.
 git rm -r src => git changes destroys read*:. delete*:src
 git rm -r --cached src => git changes read*:.
 git stash show -p => git read*:.
+git -C ~/other commit => git changes list:~/other mention:~/other read*:~/other write:~/other
+git -C src commit => git changes list:src mention:src read*:src
 git stash drop => git destroys read*:.
 git apply --check p => git read:p read*:.
 git clone git@example.com:a/b out => git changes network write:out read*:. @example.com

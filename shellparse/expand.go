@@ -83,7 +83,7 @@ func (e *expansion) flush() {
 		e.done = append(e.done, e.c.glob(a, string(e.pattern))...)
 	default:
 		if e.globs {
-			a.splits, a.numeric = true, false
+			a.splits, a.numeric, a.revision = true, false, false
 			if i := strings.IndexAny(a.start(), "*?["); i >= 0 {
 				a.head = i
 			}
@@ -126,12 +126,12 @@ func (e *expansion) addValue(value word, quoted bool) {
 	switch {
 	case value.unknown:
 		if !e.word.unknown {
-			e.word.unknown, e.word.numeric, e.word.head = true, true, len(e.text)
+			e.word.unknown, e.word.numeric, e.word.revision, e.word.head = true, true, true, len(e.text)
 			if quoted || !strings.ContainsAny(value.start(), " \t\n*?[") {
 				e.word.head += value.head
 			}
 		}
-		e.word.numeric = e.word.numeric && value.numeric
+		e.word.numeric, e.word.revision = e.word.numeric && value.numeric, e.word.revision && value.revision
 		e.word.splits = e.word.splits || value.splits || !quoted && !value.isNumber()
 		e.addQuoted(value.text)
 	case quoted:
@@ -346,8 +346,8 @@ func (c *command) substitute(node syntax.Node, stmts []*syntax.Stmt) word {
 	case len(stmts) != 1 || printed == nil:
 	case !printed.unknown:
 		return word{text: strings.TrimRight(printed.text, "\n"), download: printed.download}
-	case printed.numeric && printed.text == "":
-		output.numeric = true
+	case printed.text == "":
+		output.numeric, output.revision = printed.numeric, printed.revision
 	}
 	return output
 }

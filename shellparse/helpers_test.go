@@ -18,7 +18,7 @@ func newEnv(t testing.TB) Env {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	env := Env{Home: root + "/home", Dir: root + "/home/project", Temp: root + "/tmp"}
-	for name := range strings.FieldsSeq("README.md .env .git/config src/a.go src/b.go src/deep/c.go docs/guide.md ../outside/in/notes.txt") {
+	for name := range strings.FieldsSeq("README.md .env .git/config src/a.go src/b.go src/deep/c.go docs/guide.md ../outside/in/notes.txt ../other/.git/HEAD") {
 		name = filepath.Join(env.Dir, name)
 		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
 		must(t, os.WriteFile(name, nil, 0o644))

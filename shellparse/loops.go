@@ -55,6 +55,9 @@ func (c *command) forLoop(node *syntax.ForClause) {
 		if !loop.InPos.IsValid() || node.Select || len(items) == 0 || len(items)*w.unrolled > maxUnrolled ||
 			slices.ContainsFunc(items, func(a word) bool { return a.splits }) {
 			value := unresolved("$" + name)
+			if len(items) == 1 && items[0].numeric && isSubstitution(loop.Items[0]) {
+				value = number("$" + name)
+			}
 			value.download = slices.ContainsFunc(items, func(a word) bool { return a.download })
 			w.repeat(func() {
 				c.assign(name, value)
@@ -69,6 +72,11 @@ func (c *command) forLoop(node *syntax.ForClause) {
 		}
 		w.unrolled /= len(items)
 	}
+}
+
+func isSubstitution(node *syntax.Word) bool {
+	_, ok := node.Parts[0].(*syntax.CmdSubst)
+	return ok && len(node.Parts) == 1
 }
 
 // function is a shell function defined on the line. Its body is walked at each call.

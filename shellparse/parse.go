@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/metrics"
 	"strings"
 	"sync"
 
@@ -23,6 +24,8 @@ const (
 	nodeWork = 64
 	// maxFrames stops the parser, which has no limit of its own, some way beyond MaxDepth.
 	maxFrames = 40 * MaxDepth
+	// maxTreeBytes stops it on a flood of short commands or words, long after maxWork would have.
+	maxTreeBytes = 48 << 20
 )
 
 // ErrLimit is wrapped by the error for a line that is too long, too deep or too intricate.
@@ -30,6 +33,10 @@ var ErrLimit = errors.New("split it up, or write it to a script")
 
 func errTooDeep() error {
 	return fmt.Errorf("the command is nested more than %d deep: %w", MaxDepth, ErrLimit)
+}
+
+func errTooMuch() error {
+	return fmt.Errorf("the command holds or expands to more than can be judged: %w", ErrLimit)
 }
 
 // Parse lists the effects of a line of bash. It looks at the file system, to expand globs and to
@@ -73,11 +80,11 @@ var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepCom
 
 func parseBash(text string) (*syntax.File, error) {
 	parser := parsers.Get().(*syntax.Parser)
-	in := &shallowReader{rest: strings.NewReader(text)}
+	in := &boundedReader{rest: strings.NewReader(text)}
 	file, err := parser.Parse(in, "")
 	switch {
-	case in.tooDeep:
-		return nil, errTooDeep()
+	case in.err != nil:
+		return nil, in.err
 	case err != nil:
 		return nil, fmt.Errorf("the command is not valid bash: %w", err)
 	}
@@ -85,20 +92,37 @@ func parseBash(text string) (*syntax.File, error) {
 	return file, nil
 }
 
-// shallowReader fails once its caller's stack is deep, since an overflow would be fatal.
-type shallowReader struct {
-	rest    *strings.Reader
-	tooDeep bool
+// boundedReader fails once the parser's stack is deep, since an overflow would be fatal, or once its
+// tree is large. The text's size says little of either: a heredoc costs next to nothing.
+type boundedReader struct {
+	rest *strings.Reader
+	// allocated is the process's count of bytes when the text turned out to be long.
+	allocated uint64
+	err       error
 }
 
-func (r *shallowReader) Read(p []byte) (int, error) {
-	const chunk = 1024
+func (r *boundedReader) Read(p []byte) (int, error) {
+	const chunk, long = 1 << 10, 32 << 10
 	var frame [1]uintptr
-	if r.rest.Size() > chunk && runtime.Callers(maxFrames, frame[:]) > 0 {
-		r.tooDeep = true
-		return 0, ErrLimit
+	switch {
+	case r.rest.Size() > chunk && runtime.Callers(maxFrames, frame[:]) > 0:
+		r.err = errTooDeep()
+	case r.rest.Size()-int64(r.rest.Len()) > long && r.treeBytes() > maxTreeBytes:
+		r.err = errTooMuch()
+	default:
+		return r.rest.Read(p[:min(len(p), chunk)])
 	}
-	return r.rest.Read(p[:min(len(p), chunk)])
+	return 0, r.err
+}
+
+// treeBytes returns what has been allocated since its first call.
+func (r *boundedReader) treeBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	if r.allocated == 0 {
+		r.allocated = sample[0].Value.Uint64()
+	}
+	return sample[0].Value.Uint64() - r.allocated
 }
 
 // finish returns what the walk found, with no nil slice in it.

@@ -88,6 +88,17 @@ func followed(name string) string {
 	return name
 }
 
+func isLink(name string) bool { return followed(name) != name }
+
+// unfollowed returns, for a symlink, the folder that holds it: looking at the link shows no more.
+func (c *command) unfollowed(a word) word {
+	dir, name := path.Split(a.text)
+	if a.unknown || len(c.dirs) > 1 || name == "" || name == "." || name == ".." || !c.anywhere(a.text, isLink) {
+		return a
+	}
+	return literal(dir + ".")
+}
+
 // isStream reports whether name is no file, but nothing or a descriptor that the command has.
 func isStream(name string) bool {
 	if !strings.HasPrefix(name, "/") {

@@ -53,6 +53,8 @@ const (
 	dry       // it only reports what it would do
 	about     // with nothing but subcommands, it prints a version or a usage
 	here      // without a path it works on its folder
+	revisions // the name of a git ref, whichever it is, is a harmless argument
+	links     // it looks at a symlink that it lists, not at the target
 	hides     // it can make bash run what the line doesn't show
 
 	harmless // a wrapper that allow rules see through
@@ -92,7 +94,7 @@ func flagTraits() map[string]trait {
 	return map[string]trait{
 		"code": runsCode, "injects": runsCode | injects, "changes": changes, "destroys": destroys, "network": network,
 		"secret": printsSecret, "unknown": unknownArgs, "recursive": recursive, "writes": writes, "scripted": scripted,
-		"dry": dry, "about": about, "here": here, "hides": hides, "tracked": tracked,
+		"dry": dry, "about": about, "here": here, "hides": hides, "tracked": tracked, "links": links,
 	}
 }
 

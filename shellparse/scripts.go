@@ -1,6 +1,10 @@
 package shellparse
 
-import "strings"
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
 
 // sedOptions drops the empty suffix that BSD sed needs after -i.
 func sedOptions(v *invocation) {
@@ -183,7 +187,8 @@ func awk(c *command) {
 	if !ok {
 		return
 	}
-	if containsAmong(text, "system getline ARGV SYMTAB ENVIRON extension \\\n") || hasAwkDirective(text) || strings.Count(text, "print") > maxPrints {
+	if containsAmong(text, "getline ARGV SYMTAB ENVIRON \\\n") || calls(text, "system") || calls(text, "extension") ||
+		hasAwkDirective(text) || strings.Count(text, "print") > maxPrints {
 		c.does |= runsCode | injects
 		for _, call := range strings.Split(text, `system("`)[1:] {
 			line, _, _ := strings.Cut(call, `"`)
@@ -197,6 +202,13 @@ func awk(c *command) {
 			c.awkOutput(target)
 		}
 	}
+}
+
+// calls reports whether a parenthesis follows name anywhere in an awk program.
+func calls(text, name string) bool {
+	return slices.ContainsFunc(strings.Split(text, name)[1:], func(after string) bool {
+		return startsAmong(strings.TrimLeftFunc(after, unicode.IsSpace), "( #")
+	})
 }
 
 // hasAwkDirective looks for gawk's @load, @include and indirect calls.
@@ -262,11 +274,23 @@ func jq(c *command) {
 		c.use(c.operands[0], asNamed)
 	}
 	for _, filter := range c.operands[:min(2, len(c.operands))] {
-		for name := range strings.FieldsFuncSeq(filter.text, func(r rune) bool { return !strings.ContainsRune(nameBytes+"./", r) }) {
+		for name := range strings.FieldsFuncSeq(withoutStrings(filter.text), func(r rune) bool { return !strings.ContainsRune(nameBytes+"./", r) }) {
 			name, _, _ = strings.Cut(name, ".")
 			if among(name, "env ENV import include strenv envsubst eval system") || strings.HasPrefix(name, "load") {
 				c.does |= runsCode
 			}
 		}
 	}
+}
+
+// withoutStrings drops the strings from a filter, unless it is in doubt where they end or they may hold code.
+func withoutStrings(filter string) string {
+	if strings.ContainsAny(filter, `\#'`) {
+		return filter
+	}
+	pieces := strings.Split(filter, `"`)
+	for i := 1; i < len(pieces); i += 2 {
+		pieces[i] = ""
+	}
+	return strings.Join(pieces, " ")
 }

@@ -18,6 +18,8 @@ type word struct {
 	head    int
 	// numeric is set when all those parts are numbers or hashes, which can be no option and no path.
 	numeric bool
+	// revision is set when they are those or the names of git refs, which could also name a file.
+	revision bool
 	// splits is set when the word may turn into several, or none.
 	splits bool
 	// download is set when the word may hold something fetched from the network.
@@ -26,7 +28,9 @@ type word struct {
 
 func literal(text string) word    { return word{text: text} }
 func unresolved(text string) word { return word{text: text, unknown: true} }
-func number(text string) word     { return word{text: text, unknown: true, numeric: true} }
+func number(text string) word {
+	return word{text: text, unknown: true, numeric: true, revision: true}
+}
 
 // vague reports whether the word could hold any text at all.
 func (a word) vague() bool { return a.unknown && !a.numeric }

@@ -38,7 +38,7 @@ func cloudTools() []program {
 				}},
 			}},
 		{names: "aws gcloud gsutil az doctl heroku fly,flyctl vercel netlify wrangler firebase pulumi vault ansible ansible-playbook " +
-			"serverless cdk", does: publishes | exact | foreign, more: cloudSecrets,
+			"serverless cdk", does: publishes | exact | foreign | narrow, more: cloudSecrets,
 			flags: "--profile= --region= --project= --output= --endpoint-url=url"},
 	}
 }

@@ -10,13 +10,14 @@ func fileTools() []program {
 		"-n,--no-clobber -u --update=? -v,--verbose"
 	return []program{
 		{names: "ls dir vdir", does: here, operands: "list",
-			flags: "-R,--recursive:recursive -a,--all -A,--almost-all -d,--directory -I,--ignore= --hide= --sort= --time= --time-style= --format= --block-size="},
+			flags: "-R,--recursive:recursive -a,--all -A,--almost-all -d,--directory:links -H,-L,--dereference -I,--ignore= --hide= --sort= --time= --time-style= --format= --block-size="},
 		{names: "tree", does: here | recursive, operands: "list", flags: "-L= -I= -P= -H= -o=write -R:changes --filelimit= --charset= --sort= --fromfile:code"},
-		{names: "du", does: here | recursive, operands: "list",
-			flags: "-d,--max-depth= -B,--block-size= -t,--threshold= --exclude= -X,--exclude-from=read --files0-from=names"},
+		{names: "du", does: here | recursive | links, operands: "list",
+			flags: "-D,-H,-L,--dereference-args,--dereference -d,--max-depth= -B,--block-size= -t,--threshold= --exclude= -X,--exclude-from=read --files0-from=names"},
 		{names: "df", operands: "list", flags: "-B,--block-size= -t,--type= -x,--exclude-type="},
-		{names: "stat", operands: "list", flags: "-c,--format= --printf="},
-		{names: "realpath readlink", operands: "list", flags: "--relative-to= --relative-base="},
+		{names: "stat", does: links, operands: "list", flags: "-L,--dereference -c,--format= --printf="},
+		{names: "readlink", does: links, operands: "list", flags: "-e,-f,-m,--canonicalize-existing,--canonicalize-missing,--canonicalize,--dereference"},
+		{names: "realpath", operands: "list", flags: "--relative-to= --relative-base="},
 		{names: "basename dirname"},
 		{names: "file", operands: "read", flags: "-m,--magic-file=read -f,--files-from=names -C,--compile:changes -F,--separator= -e,--exclude="},
 		{names: "find", does: singleDash | narrow, more: find, spell: findFlags},
@@ -27,7 +28,7 @@ func fileTools() []program {
 		{names: "touch", operands: "write", flags: "-r,--reference=list -d,--date= -t="},
 		{names: "tee", operands: "write", flags: "-a,--append"},
 		{names: "mktemp", flags: "-d,--directory -p= --tmpdir=? --suffix= -t -u,--dry-run -q,--quiet", more: mktemp},
-		{names: "cp", more: copyFiles,
+		{names: "cp", spell: cpFlags, more: copyFiles,
 			flags: "-r,-R,--recursive:recursive -a,--archive:recursive -l,--link -s,--symbolic-link --parents --preserve=? --no-preserve= --sparse=" + backups},
 		{names: "mv", flags: backups, more: copyFiles},
 		{names: "ln link", does: changes, flags: "-s,--symbolic -r,--relative" + backups, more: copyFiles},
@@ -79,6 +80,12 @@ func findFlags(v *invocation) {
 	}
 }
 
+func cpFlags(v *invocation) {
+	if v.has("--archive") {
+		v.imply("--recursive")
+	}
+}
+
 // below is the name of a file in a folder.
 func below(dir, name word) word {
 	dir.text = strings.TrimSuffix(dir.text, "/") + "/"
@@ -114,13 +121,13 @@ func copyFiles(c *command) {
 	}
 	for _, from := range sources {
 		deep := (c.traits.has(recursive) || among(c.name, "mv git")) && !c.anywhere(from.text, isFile)
-		c.copySource(from, deep)
 		to := target
 		if isFolder && c.has("--parents") {
 			to = below(target, from)
 		} else if isFolder {
 			to = below(target, word{text: path.Base(from.text), unknown: from.unknown, numeric: from.numeric})
 		}
+		c.copySource(from, to, deep)
 		c.touch(to, Path{Access: Write, Recursive: deep})
 		if suffix, ok := c.value("--suffix"); ok {
 			to.text += suffix.text
@@ -129,12 +136,16 @@ func copyFiles(c *command) {
 	}
 }
 
-func (c *command) copySource(from word, deep bool) {
+func (c *command) copySource(from, to word, deep bool) {
 	switch {
 	case c.name == "mv" || c.name == "git":
 		c.touch(from, Path{Access: Delete, Recursive: deep})
 	case c.has("--symbolic", "--symbolic-link"):
-		c.mention(from)
+		if dir, _ := path.Split(to.start()); dir != "" && !from.unknown && !isAbsolute(from.text) && !c.has("--relative") {
+			c.path(literal(dir+from.text), Mention) // a link's text starts at the link's folder
+		} else {
+			c.mention(from)
+		}
 	case c.name == "ln" || c.name == "link" || c.has("--link"):
 		c.touch(from, Path{Access: Write, Recursive: deep}) // a hard link is a way to write the file
 	default:

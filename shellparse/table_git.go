@@ -20,14 +20,14 @@ func gitReaders() []program {
 		"-S= -G= -I= -L= -n,--max-count= --skip= --grep= --author= --committer= --since= --after= --until= --before= --date= " +
 		"--diff-filter= --format=? --pretty=? -U=? -M=? -C=? -B=? --stdin:unknown --help:code"
 	return []program{
-		{names: "log show diff whatchanged shortlog rev-list diff-tree diff-files diff-index range-diff cherry", flags: diff, more: gitReads},
+		{names: "log show diff whatchanged shortlog rev-list diff-tree diff-files diff-index range-diff cherry", does: revisions, flags: diff, more: gitReads},
 		{names: "blame annotate", flags: "-L= --contents=read -S=read --ignore-revs-file=read --ignore-rev= --since= --output=write", more: gitReads},
 		{names: "cat-file", flags: "--textconv:code --filters:code --batch:unknown --batch-command:unknown", more: gitReads},
 		{names: "grep", operands: "text named",
 			flags: "-e=:scripted -f=read:scripted -O,--open-files-in-pager=?shell:injects --text --textconv:code -A= -B= -C= -m= --max-depth="},
 		{names: "status ls-files check-ignore", operands: "list", flags: "-X,--exclude-from=read -x,--exclude= --with-tree= --format="},
-		{names: "rev-parse merge-base", more: gitOutput},
-		{names: "ls-tree describe name-rev show-ref show-branch for-each-ref count-objects check-attr " +
+		{names: "rev-parse merge-base describe", does: revisions},
+		{names: "ls-tree name-rev show-ref show-branch for-each-ref count-objects check-attr " +
 			"check-ref-format version var patch-id"},
 		{names: "fsck", flags: "--lost-found:changes"},
 		{names: "hash-object", operands: "read", flags: "-w:changes -t= --path= --stdin --stdin-paths:unknown"},
@@ -112,7 +112,7 @@ func gitEditors() []program {
 func gitRemotes() []program {
 	const fetching = "--upload-pack=shell --depth= -j,--jobs= -o,--server-option= -f,--force -p,--prune -t,--tags --all"
 	return []program{
-		{names: "push", does: network | hooks, spell: gitPushFlags, more: gitRemote,
+		{names: "push", does: network | hooks, spell: gitPushFlags, more: gitPush,
 			flags: "-f,--force-with-lease,--force-if-includes,--force -d,--delete -u,--set-upstream -n,--dry-run --mirror --all --tags --prune " +
 				"--no-verify --follow-tags -o,--push-option= --repo=url --exec,--receive-pack=shell -q,--quiet -v,--verbose"},
 		{names: "fetch", does: network | changes, flags: fetching, more: gitRemote},
@@ -141,6 +141,13 @@ func gitRemotes() []program {
 func gitOptions(c *command) {
 	if len(c.subs) > 0 && c.subs[0] != "version" {
 		c.tree(literal("."), Read)
+		gitOutput(c)
+	}
+	// A change to another repository is a write there.
+	if c.does.has(changes|destroys) && len(c.subs) > 0 && !among(c.subs[0], "clone init config") && c.dirs[0] != c.w.env.Dir {
+		if root := c.repository(); root != c.w.repository(c.w.env.Dir) && exists(filepath.Join(root, ".git")) {
+			c.path(literal(root), Write)
+		}
 	}
 	for _, f := range c.flags {
 		if f.option != nil && f.option == c.w.programs["git"].options["-c"] && f.valued {
@@ -218,29 +225,39 @@ func gitReads(c *command) {
 	}
 }
 
-// gitOutput notes a command that prints the repository's root, or nothing but a commit's hash. Given
-// anything that is no revision, rev-parse would print it back.
+// gitOutput notes a command that prints only the repository's root, a hash, a count or a ref's name.
 func gitOutput(c *command) {
-	if len(c.args) == 2 && len(c.flags) == 1 && c.has("--show-toplevel") && !c.pwd().unknown && exists(filepath.Join(c.repository(), ".git")) {
-		root := literal(slashed(c.repository()))
-		c.prints = &root
+	only := func(flags string) bool {
+		return c.dashes < 0 && !slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, flags+" -C -q --quiet") })
 	}
-	if !slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, "--short --verify --quiet -q -C --fork-point") }) &&
-		c.dashes < 0 && len(c.operands) > 0 && (c.subs[0] == "merge-base" || len(c.operands) == 1 && isHead(c.operands[0].text)) {
+	// Given anything that is no revision, rev-parse prints it back, unless it is to verify it.
+	verified := len(c.operands) == 1 && (isHead(c.operands[0].text) || c.has("--short", "--verify"))
+	switch sub := c.subs[0]; {
+	case sub == "rev-parse" && len(c.args) == 2 && len(c.flags) == 1 && c.has("--show-toplevel"):
+		if root := c.repository(); !c.pwd().unknown && exists(filepath.Join(root, ".git")) {
+			c.prints = &word{text: slashed(root)}
+		}
+	case sub == "rev-parse" && verified && only("--short --verify"), sub == "merge-base" && only("--fork-point"),
+		sub == "rev-list" && only("--count --all --no-merges --first-parent --max-count"):
 		c.printsNumber()
+	case sub == "rev-parse" && verified && only("--abbrev-ref --verify"), sub == "describe" && only("--tags --abbrev --always --long --match"),
+		sub == "branch" && len(c.args) == 2 && c.has("--show-current"):
+		c.prints = &word{unknown: true, revision: true}
 	}
 }
 
 func isHead(revision string) bool { return strings.TrimRight(revision, digits+"~^") == "HEAD" }
 
 // repository returns the root of the repository that the command runs in.
-func (c *command) repository() string {
-	for dir := c.dirs[0]; c.w.spend(lookupWork) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+func (c *command) repository() string { return c.w.repository(c.dirs[0]) }
+
+func (w *walker) repository(start string) string {
+	for dir := start; w.spend(lookupWork) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if exists(filepath.Join(dir, ".git")) {
 			return dir
 		}
 	}
-	return c.dirs[0]
+	return start
 }
 
 func gitBranchFlags(v *invocation) {
@@ -384,6 +401,14 @@ func gitPushFlags(v *invocation) {
 			a = a.from(len("refs/heads/"))
 		}
 		v.operands[i] = a
+	}
+}
+
+// gitPush lets a rule for one branch match a push of several.
+func gitPush(c *command) {
+	gitRemote(c)
+	for n := 3; n < len(c.Operands) && c.w.spend(nodeWork*len(c.Operands)); n++ {
+		c.alsoAs(n, c.Operands[:2]...)
 	}
 }
 

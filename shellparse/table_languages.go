@@ -49,13 +49,13 @@ func nodeTools() []program {
 	const (
 		registry = "publish unpublish deprecate dist-tag,dist-tags owner,author access login,adduser logout whoami team org star unstar " +
 			"ping search view,info,show,v"
-		shellOptions = " --script-shell=program --node-options=program --userconfig=program --globalconfig=program --global"
+		shellOptions = " --script-shell=program --node-options=program --userconfig=program --globalconfig=program -g,--global"
 	)
 	runner := program{names: "exec,x dlx", does: runsCode, operands: "command", flags: "-c,--call=shell -p,--package= -y,--yes", spell: dropVersion}
 	managing := []program{
 		{names: "run,run-script,rum,urn", does: runsTask, more: npmScript},
 		{names: "test,t,tst start stop restart", does: runsCode, more: npmScript},
-		{names: "install,i,add,in,isntall ci uninstall,remove,rm,r,un,unlink update,up,upgrade", does: runsCode, flags: "-g,--global -D,--save-dev"},
+		{names: "install,i,add,in,isntall ci uninstall,remove,rm,r,un,unlink update,up,upgrade", does: runsCode, flags: "-D,--save-dev"},
 		{names: registry, does: publishes},
 		{names: "token", does: publishes | printsSecret},
 		{names: "config,c get", does: runsCode | narrow, more: secretSetting},
@@ -183,11 +183,6 @@ func otherLanguages() []program {
 		{names: "mise asdf", does: runsCode | exact, flags: "-C,--cd=dir", subs: []program{
 			{names: "run,r", does: runsTask},
 			{names: "exec,x", does: runsCode | narrow, flags: "-c,--command=shell", spell: afterDashes},
-		}},
-		// The issue tracker beads.
-		{names: "bd", does: runsCode | exact, flags: "--db=mention --actor= --readonly --help:about" + version, subs: []program{
-			{names: "show list ready blocked search count stats status where version", flags: "--watch:code"},
-			{names: "create update close dep comments label", does: runsCode},
 		}},
 		{names: "bundle bundler", does: runsCode, subs: []program{{names: "exec", does: runsCode, operands: "command"}}},
 		{names: "gem", does: runsCode, subs: []program{{names: "push yank owner signin", does: publishes}}},

@@ -2,6 +2,7 @@ package shellparse
 
 import (
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -67,7 +68,7 @@ func gh() program {
 // isRemote reports whether name is a URL or host:path, and no path with a drive letter.
 func isRemote(name string) bool {
 	host, _, ok := strings.Cut(name, ":")
-	return ok && len(host) > 1 && !strings.Contains(host, "/")
+	return ok && host != "" && filepath.VolumeName(name) == "" && !strings.Contains(host, "/")
 }
 
 // urlOperands records the hosts of the operands that are plainly URLs.

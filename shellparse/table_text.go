@@ -1,6 +1,7 @@
 package shellparse
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -29,7 +30,8 @@ func textTools() []program {
 		{names: "strings", operands: "read", flags: "-n,--bytes= -t,--radix= -e,--encoding=", more: optionFiles},
 		{names: "base64 base32 basenc", operands: "read", flags: "-w,--wrap= -o,--output=write"},
 		{names: "iconv", operands: "read", flags: "-f,--from-code= -t,--to-code= -o,--output=write"},
-		{names: "tr seq expr factor numfmt yes sleep"},
+		{names: "tr expr factor numfmt yes sleep"},
+		{names: "seq", more: seq},
 		{names: "sort", operands: "read",
 			flags: "-o,--output=write -T,--temporary-directory=write --compress-program=program --files0-from=names --random-source=read " +
 				"-k,--key= -t,--field-separator= -S,--buffer-size= --parallel= -r,--reverse -u,--unique"},
@@ -39,9 +41,9 @@ func textTools() []program {
 		{names: "diff", does: recursive, operands: "read",
 			flags: "-U= -C= -W,--width= -I,--ignore-matching-lines= -x,--exclude= -X,--exclude-from=read -L,--label= -F= " +
 				"--from-file=tree --to-file=tree -l,--paginate:code"},
-		{names: "grep,egrep,fgrep zgrep", operands: "text read",
+		{names: "grep,egrep,fgrep zgrep", operands: "text read", more: grep,
 			flags: "-r,-R,--dereference-recursive,--recursive:recursive:here -d,--directories=:recursive:here -D,--devices= " +
-				"--include= --exclude= --exclude-dir= --exclude-from=read --label= --binary --binary-files= --group-separator=" + context},
+				"-c,--count --include= --exclude= --exclude-dir= --exclude-from=read --label= --binary --binary-files= --group-separator=" + context},
 		{names: "rg", does: recursive | here | exact, operands: "text read",
 			flags: "--pre=program --hostname-bin=program -z,--search-zip:code --files:scripted --type-list:scripted --ignore-file=read " +
 				"-g,--glob= --iglob= --pre-glob= -t,--type= -T,--type-not= --type-add= -r,--replace= -E,--encoding= -j,--threads= " +
@@ -74,6 +76,20 @@ func wc(c *command) {
 	}
 }
 
+// grep prints one number when it counts in one file.
+func grep(c *command) {
+	if c.has("--count") && len(c.operands) <= 2 &&
+		!slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, "--count --ignore-case --invert-match -E -F -P -w -x") }) {
+		c.printsNumber()
+	}
+}
+
+func seq(c *command) {
+	if len(c.args) > 0 && !slices.ContainsFunc(c.args, func(a word) bool { return !a.isNumber() }) {
+		c.printsNumber()
+	}
+}
+
 func (c *command) printsNumber() {
 	output := number("")
 	c.prints = &output
@@ -97,7 +113,8 @@ func systemTools() []program {
 		// These show the environment or other processes, which is more than reading the workspace.
 		{names: "printenv ps pgrep top lsof free", does: runsCode, operands: "text"},
 		{names: "man info tldr", does: runsCode, flags: "-P,--pager=shell"},
-		{names: "kill pkill killall", does: changes},
+		{names: "kill", does: changes | singleDash, flags: "-s,-n,-signal=", spell: signalFlags},
+		{names: "pkill killall", does: changes},
 		{names: "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard diskpart", does: formatsDisk | runsCode},
 		{names: "format", does: runsCode, more: formatDrive},
 		{names: "fdisk sfdisk gdisk sgdisk parted", does: runsCode | narrow, operands: "write text"},
@@ -109,6 +126,20 @@ func systemTools() []program {
 		{names: "gpg gpg2", does: runsCode | narrow, flags: "--export --export-secret-keys:secret --export-secret-subkeys:secret -o,--output=write " +
 			"--send-keys:network --recv-keys:network"},
 		{names: "sqlite3 psql mysql redis-cli", does: runsCode | narrow},
+	}
+}
+
+// signalFlags gives one name to -9, -KILL, -SIGKILL and -s KILL, and so for the other usual signals.
+func signalFlags(v *invocation) {
+	numbers := map[string]string{"HUP": "1", "INT": "2", "QUIT": "3", "KILL": "9", "TERM": "15"}
+	for i, f := range v.flags {
+		signal := f.name[1:]
+		if f.name == "-signal" {
+			signal = f.value.text
+		}
+		if signal = cmp.Or(numbers[strings.TrimPrefix(strings.ToUpper(signal), "SIG")], signal); madeOf(signal, digits) {
+			v.flags[i] = flag{name: "-" + signal}
+		}
 	}
 }
 

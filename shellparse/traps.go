@@ -66,10 +66,17 @@ func (w *walker) checkContinuations(file *syntax.File) {
 		}
 	}
 	for i := 1; i+1 < len(code); i++ {
-		if code[i] == '\\' && code[i+1] == '\n' && !strings.Contains(" \t\n", text[i-1:i]) {
+		if code[i] == '\\' && code[i+1] == '\n' && !betweenWords(text[:i], text[i+2:]) {
 			w.hide("a line continuation inside a word")
 		}
 	}
+}
+
+// betweenWords reports whether two pieces of text stay apart when they are joined.
+func betweenWords(before, after string) bool {
+	last, first := before[len(before)-1:], after[:min(len(after), 1)]
+	return madeOf(last, " \t\n") || madeOf(last, nameBytes+"&|;") && madeOf(first, " \t") ||
+		(strings.HasSuffix(before, " &&") || strings.HasSuffix(before, " |")) && madeOf(first, lowerCase)
 }
 
 // delimiter returns the word that ends a heredoc, and whether it is simple enough to be sure of.

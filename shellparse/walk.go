@@ -2,7 +2,6 @@ package shellparse
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -119,7 +118,7 @@ func (w *walker) spend(bytes int) bool { return w.charge(nodeWork + bytes) }
 
 func (w *walker) charge(work int) bool {
 	if w.work += work; w.work > maxWork && w.err == nil {
-		w.err = fmt.Errorf("the command expands to more than can be judged: %w", ErrLimit)
+		w.err = errTooMuch()
 	}
 	return w.err == nil
 }

@@ -171,7 +171,7 @@ func replaced(words []word, mark string, item word) []word {
 			a.head = at + item.head
 		}
 		a.text = a.text[:at] + item.text + a.text[at+len(mark):]
-		a.unknown, a.numeric = true, false
+		a.unknown, a.numeric, a.revision = true, false, false
 		a.splits, a.download = a.splits || item.splits, a.download || item.download
 		words[i] = a
 	}
