@@ -146,3 +146,10 @@ func (e Endpoint) WithDefaults() Endpoint {
 	e.FastModel = cmp.Or(e.FastModel, e.Model)
 	return e
 }
+
+// IsCredential reports whether a header or a query parameter of this name carries a credential.
+func IsCredential(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "pass", "credential", "sig", "jwt"},
+		func(word string) bool { return strings.Contains(name, word) })
+}

@@ -24,10 +24,13 @@ func policyInitCommand(f *flags) *cobra.Command {
 	var pack string
 	var force, show bool
 	cmd := &cobra.Command{
-		Use:   "init",
+		Use:   "init [PACK]",
 		Short: "Write a starter policy for this project, with the rules of .claude/settings.json",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				pack = args[0]
+			}
 			place, err := app.Locate(f.Options)
 			if err != nil {
 				return err

@@ -29,7 +29,7 @@ your trust, which lasts until they, or the scripts that they name, change.`,
 			}
 			out := cmd.OutOrStdout()
 			if revoke {
-				return revokeTrust(out, place.Layers)
+				return revokeTrust(out, place, f.Version)
 			}
 			review, err := layers.Inspect(place.Layers)
 			if err != nil {
@@ -43,12 +43,15 @@ your trust, which lasts until they, or the scripts that they name, change.`,
 			if show || review.Trusted || len(review.Widenings) == 0 {
 				return nil
 			}
-			if !yes && review.LockedBy == "" {
+			if review.LockedBy != "" {
+				return review.Accept() // It says why not.
+			}
+			if !yes {
 				if err := confirmTrust(cmd); err != nil {
 					return err
 				}
 			}
-			if err := review.Accept(); err != nil {
+			if err := place.Trust(review, f.Version); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintln(out, "Trusted, until one of those files changes. `belay trust --revoke` ends it sooner.")
@@ -105,8 +108,8 @@ func confirmTrust(cmd *cobra.Command) error {
 	return errors.New("the project is not trusted; only its restrictions apply")
 }
 
-func revokeTrust(out io.Writer, o layers.Options) error {
-	was, err := layers.Revoke(o)
+func revokeTrust(out io.Writer, place app.Place, version string) error {
+	was, err := place.Revoke(version)
 	if was {
 		fmt.Fprintln(out, "This project is no longer trusted; from the next start only its restrictions apply.")
 	} else if err == nil {

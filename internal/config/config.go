@@ -132,7 +132,7 @@ func (c *Config) applyVariables() {
 	langfuse := &c.Tracing.Langfuse
 	c.switchFrom("BELAY_LANGFUSE_ENABLED", &langfuse.Enabled)
 	if address := env("LANGFUSE_BASE_URL", "LANGFUSE_HOST"); address != "" {
-		if langfuse.BaseURL != "" && !sameOrigin(address, langfuse.BaseURL) {
+		if langfuse.BaseURL != "" && !SameOrigin(address, langfuse.BaseURL) {
 			langfuse.PublicKey, langfuse.SecretKey = "", ""
 		}
 		langfuse.BaseURL = address
@@ -148,7 +148,7 @@ func (o *OTLP) applyVariables() {
 		endpoint = strings.TrimRight(base, "/") + "/v1/traces"
 	}
 	if endpoint != "" {
-		if !sameOrigin(endpoint, o.Endpoint) {
+		if !SameOrigin(endpoint, o.Endpoint) {
 			o.Headers = nil // they were meant for the file's collector
 		}
 		o.Endpoint = endpoint

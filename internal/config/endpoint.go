@@ -91,11 +91,11 @@ func (c *Config) chosen() string {
 
 // nameAt is the provider that is known to be served at address, or empty.
 func (c *Config) nameAt(address string) string {
-	if c.Provider != "" && sameOrigin(c.BaseURL, address) {
+	if c.Provider != "" && SameOrigin(c.BaseURL, address) {
 		return c.Provider
 	}
 	for _, name := range c.ProviderNames() {
-		if sameOrigin(c.Providers[name].BaseURL, address) {
+		if SameOrigin(c.Providers[name].BaseURL, address) {
 			return name
 		}
 	}
@@ -145,7 +145,7 @@ func resolve(name string, run []source, variables Connection, stored []Connectio
 		storedURL = cmp.Or(storedURL, strings.TrimSpace(s.BaseURL))
 		storedKey = storedKey || s.APIKey+s.AuthToken != ""
 	}
-	if storedKey && storedURL != "" && variables.BaseURL == "" && !sameOrigin(storedURL, preset.BaseURL) {
+	if storedKey && storedURL != "" && variables.BaseURL == "" && !SameOrigin(storedURL, preset.BaseURL) {
 		variables.APIKey = "" // a gateway with a key of its own has no need of the provider's
 	}
 	home := cmp.Or(variables.BaseURL, storedURL, preset.BaseURL)
@@ -172,7 +172,7 @@ func fill(e *providers.Endpoint, s Connection, address string) {
 	e.Model = cmp.Or(e.Model, strings.TrimSpace(s.Model), strings.TrimSpace(s.ModelSmart))
 	e.FastModel = cmp.Or(e.FastModel, strings.TrimSpace(s.ModelFast))
 	e.Models = merged(s.Models, e.Models)
-	if address != "" && !sameOrigin(address, e.BaseURL) {
+	if address != "" && !SameOrigin(address, e.BaseURL) {
 		e.Format = cmp.Or(e.Format, providers.FormatOf(e.BaseURL), s.Format)
 		return
 	}
@@ -196,7 +196,7 @@ func (c *Config) check(e providers.Endpoint) error {
 		return fmt.Errorf("provider %q needs a base URL (--base-url) if it is a gateway; if not, %s", e.Name, jsonc.Suggest(e.Name, names))
 	case origin(e.BaseURL) == "":
 		return fmt.Errorf("the base URL %q must start with https:// or http:// and name a host", MaskURL(e.BaseURL))
-	case preset.KeyVariable != "" && sameOrigin(e.BaseURL, preset.BaseURL) && e.APIKey+e.AuthToken == "" && len(e.Headers) == 0:
+	case preset.KeyVariable != "" && SameOrigin(e.BaseURL, preset.BaseURL) && e.APIKey+e.AuthToken == "" && len(e.Headers) == 0:
 		return fmt.Errorf("%w: there is no API key for %s. Set %s, or run `belay setup`", ErrUnconfigured, e.Name, preset.KeyVariable)
 	}
 	return nil
@@ -215,7 +215,8 @@ func origin(address string) string {
 	return u.Scheme + " " + strings.ToLower(u.Hostname()) + " " + cmp.Or(u.Port(), usualPort)
 }
 
-func sameOrigin(a, b string) bool { return origin(a) != "" && origin(a) == origin(b) }
+// SameOrigin reports whether two URLs have one scheme, host and port, so that a key for one may go to the other.
+func SameOrigin(a, b string) bool { return origin(a) != "" && origin(a) == origin(b) }
 
 // merged is under with over laid on it. Neither is changed.
 func merged[V any](under, over map[string]V) map[string]V {

@@ -36,17 +36,10 @@ func (c *Config) serviceKeys() []string {
 		urlKeys(c.WebSearch.SearxngURL), urlKeys(c.Tracing.OTLP.Endpoint), urlKeys(c.Tracing.Langfuse.BaseURL))
 }
 
-// namesSecret reports whether a header or a query parameter of this name carries a credential.
-func namesSecret(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "pass", "credential", "sig", "jwt"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
-
 func headerKeys(headers map[string]string) []string {
 	var keys []string
 	for name, value := range headers {
-		if namesSecret(name) {
+		if providers.IsCredential(name) {
 			keys = append(keys, strings.TrimPrefix(strings.TrimPrefix(value, "Bearer "), "Basic "))
 		}
 	}
@@ -61,7 +54,7 @@ func urlKeys(address string) []string {
 	password, _ := u.User.Password()
 	keys := []string{password}
 	for name, values := range u.Query() {
-		if namesSecret(name) {
+		if providers.IsCredential(name) {
 			keys = append(keys, values...)
 		}
 	}

@@ -206,3 +206,14 @@ func TestAuditCommandsFindTheConfiguredLog(t *testing.T) {
 	w.run(0, "-p", "go")
 	contains(t, w.run(0, "audit", "verify").stdout, "all.jsonl: intact")
 }
+
+func TestChangesOfTrustAreLogged(t *testing.T) {
+	w := newWorld(t, ".belay/tools.json", `{"permissions": {"allow": ["Bash(make)"]}}`)
+	w.script(bash("echo recorded")).run(0, "-p", "go")
+	w.run(0, "trust", "--yes")
+	w.run(0, "trust", "--revoke")
+	all := filepath.Join(w.belayHome, "audit")
+	w.run(0, "audit", "verify", all)
+	contains(t, w.run(0, "audit", "show", all).stdout, "trust, to trusted, by user", "to untrusted")
+	contains(t, w.run(0, "audit", "show").stdout, "echo recorded")
+}

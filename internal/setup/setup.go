@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"strings"
 
@@ -105,7 +104,7 @@ func shelve(d *jsonc.Document, old config.Settings, e providers.Endpoint, out io
 	kept := old.Connection
 	kept.BaseURL, kept.Models = cmp.Or(old.BaseURL, preset.BaseURL), nil
 	sameName := old.Provider == "" || strings.EqualFold(old.Provider, e.Name)
-	if sameName && (kept.BaseURL == "" || origin(kept.BaseURL) == origin(e.BaseURL)) {
+	if sameName && (kept.BaseURL == "" || config.SameOrigin(kept.BaseURL, e.BaseURL)) {
 		return nil
 	}
 	found := false
@@ -127,14 +126,6 @@ func shelve(d *jsonc.Document, old config.Settings, e providers.Endpoint, out io
 func has(entries map[string]config.Connection, name string) bool {
 	_, found := entries[name]
 	return found
-}
-
-func origin(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
-	return u.Scheme + "://" + strings.ToLower(u.Host)
 }
 
 // warnIfShadowed tells the user when the next run will not use what was just tested.

@@ -69,6 +69,9 @@ func (s *Starter) importRules(d *draft, list string, rules []string, check func(
 		if tool, pattern, ok := strings.Cut(rule, "(./"); ok && (tool == "Read" || tool == "Edit" || tool == "Write") {
 			rule = tool + "(/" + pattern
 		}
+		if rest, ok := strings.CutPrefix(rule, "Agent"); ok { // its later name for Task
+			rule = "Task" + rest
+		}
 		if err := check(rule, list); err != nil {
 			s.skip("%s %s: %v", list, rule, err)
 			continue

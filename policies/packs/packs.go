@@ -118,10 +118,9 @@ type draft struct {
 	slots    map[string][]string
 }
 
-// add puts the rules that a slot lacks under a heading.
+// add puts rules under a heading, but for those that the slot or a stricter list, further down, has.
 func (d *draft) add(slot, heading string, rules []string) {
 	_, written, _ := strings.Cut(d.template, quote(slot)+": [")
-	written, _, _ = strings.Cut(written, "// @"+slot)
 	seen := map[string]bool{}
 	for _, line := range d.slots[slot] {
 		seen[line] = true

@@ -66,9 +66,10 @@ func TestStartersFitTheLanguages(t *testing.T) {
 func TestImportFromClaude(t *testing.T) {
 	s, stack := start(t, "standard", options(t, "go.mod", "", ClaudeFile, "\ufeff"+`{"model": "x", "hooks": {"Stop": []}, "permissions": {
 		"allow": ["Bash(go test:*)", "Bash(echo \"a\" && b\n// @deny)", "Nonsense(1)"], "ask": ["Bash(git push:*)"],
-		"deny": ["Read(./secrets/**)", "Bash(./x.sh)", "Bash(git push:*)"], "disableBypassPermissionsMode": "disable"}}`))
+		"deny": ["Read(./secrets/**)", "Bash(./x.sh)", "Bash(git push:*)", "Agent(Explore)"], "disableBypassPermissionsMode": "disable"}}`))
 	for text, rules := range map[string][]layers.Rule{
 		"Bash(go test:*)": stack.Allow, "Bash(echo \"a\" && b\n// @deny)": stack.Allow, "Read(/secrets/**)": stack.Deny, "Bash(./x.sh)": stack.Deny,
+		"Task(Explore)": stack.Deny,
 	} {
 		if count(rules, text) != 1 {
 			t.Errorf("%s is not once in %v", text, rules)
@@ -77,8 +78,14 @@ func TestImportFromClaude(t *testing.T) {
 	if count(stack.Ask, "Bash(git push:*)") != 1 || count(stack.Deny, "Bash(git push:*)") != 1 || !slices.Equal(stack.DisabledModes, []string{"bypassPermissions"}) {
 		t.Errorf("got %+v", stack)
 	}
-	if skipped := strings.Join(s.Skipped, "\n"); s.Imported != 6 || !strings.Contains(skipped, "Nonsense(1): no such tool") || !strings.Contains(skipped, "hooks") {
+	if skipped := strings.Join(s.Skipped, "\n"); s.Imported != 7 || !strings.Contains(skipped, "Nonsense(1): no such tool") || !strings.Contains(skipped, "hooks") {
 		t.Errorf("imported %d, skipped %s", s.Imported, skipped)
+	}
+}
+
+func TestARuleThatThePackOverridesIsNotImported(t *testing.T) {
+	if _, stack := start(t, "ci", options(t, ClaudeFile, `{"permissions": {"ask": ["Bash(git push:*)"]}}`)); len(stack.Ask) > 0 {
+		t.Errorf("lint would call %v shadowed", stack.Ask)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html"
 	"html/template"
@@ -17,6 +18,9 @@ import (
 
 //go:embed report.html
 var page string
+
+// maxTimeline keeps a page to a size that a browser can open.
+const maxTimeline = 50_000
 
 // htmlRow is a line of the timeline.
 type htmlRow struct {
@@ -42,13 +46,20 @@ func (s Source) HTML(w io.Writer, v Verification) error {
 	if err := t.ExecuteTemplate(w, "head", sum); err != nil {
 		return err
 	}
-	if err := s.rows(func(r *row) error { return r.html(sum).write(w) }); err != nil {
+	rows := 0
+	err = s.rows(func(r *row) error {
+		if rows++; rows > maxTimeline {
+			return errEnough
+		}
+		return r.html(sum).write(w)
+	})
+	if err != nil && !errors.Is(err, errEnough) {
 		return err
 	}
-	return t.ExecuteTemplate(w, "foot", nil)
+	return t.ExecuteTemplate(w, "foot", rows > maxTimeline)
 }
 
-// write does without the template, which takes ten times as long over a row.
+// write does without the template, which takes far longer over a row.
 func (h htmlRow) write(w io.Writer) error {
 	text := func(s string) string { return html.EscapeString(plain.Line(s)) }
 	out := fmt.Appendf(make([]byte, 0, 2<<10), `<details class="%s"><summary><time>%s</time><span class="result">%s</span>

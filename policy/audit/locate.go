@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Latest finds the last log in Dir that is of the given workspace.
+// Latest finds the last log in Dir that is of a session in the given workspace.
 func Latest(home, workspace string) (string, error) {
 	paths, _ := logsIn(Dir(home)) // A missing folder has no logs.
 	for _, path := range slices.Backward(paths) {
@@ -54,7 +54,9 @@ func logsIn(dir string) (paths []string, err error) {
 
 func workspaceOf(path string) (workspace string) {
 	_ = Source{Paths: []string{path}, Damaged: func(string, int64) {}}.Each(func(e *Entry) error {
-		workspace = e.Workspace
+		if e.Session != "" {
+			workspace = e.Workspace
+		}
 		return errEnough
 	})
 	return workspace

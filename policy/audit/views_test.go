@@ -17,6 +17,7 @@ import (
 	unsafe "github.com/yuin/goldmark/renderer/html"
 	"golang.org/x/net/html"
 
+	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/policy"
 )
 
@@ -136,6 +137,20 @@ func TestReportsJoinOutcomes(t *testing.T) {
 	}
 	if !strings.Contains(page.String(), `class="allowed blocked"`) || strings.Contains(page.String(), "ZgotmplZ") {
 		t.Errorf("%s", &page)
+	}
+}
+
+func TestALongTimelineSaysThatItIsCut(t *testing.T) {
+	l := open(t, t.TempDir())
+	must(t, l.Close())
+	start, _, _ := strings.Cut(testenv.Read(t, l.Path()), "\n")
+	for rows, cut := range map[int]bool{maxTimeline: false, maxTimeline + 1: true} {
+		var page strings.Builder
+		testenv.Write(t, "", l.Path(), strings.Repeat(start+"\n", rows))
+		must(t, source(t, l.Path()).HTML(&page, Verification{}))
+		if n := strings.Count(page.String(), "<details"); n != maxTimeline || strings.Contains(page.String(), "the log goes on") != cut {
+			t.Errorf("%d rows of %d, ending %s", n, rows, page.String()[page.Len()-300:])
+		}
 	}
 }
 

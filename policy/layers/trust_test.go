@@ -40,6 +40,14 @@ func TestReviewShowsAllThatWidens(t *testing.T) {
 	}
 }
 
+func TestACommentWidensNothing(t *testing.T) {
+	for source, widens := range map[string]bool{"# whatever the allow rules\n": false, "x := `\n#`; allow contains x": true} {
+		if got := newMachine(t, "work/.belay/policies/a.rego", source).inspect().Widenings; len(got) > 0 != widens {
+			t.Errorf("%q: %v", source, got)
+		}
+	}
+}
+
 func TestTrustIsBoundToContent(t *testing.T) {
 	files := []string{
 		projectTools, hookOf("./check.sh README; sh later.sh; python3 -um tools.lint"), "work/check.sh", "old\n", "work/.belay/policies/a.rego", "old\n",

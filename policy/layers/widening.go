@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,7 @@ func widenings(parts []*part) []Widening {
 			add("bundle", "take whatever policy is signed and served at %s", b.Source)
 		}
 		for _, module := range p.rego {
-			if strings.Contains(module.Source, "allow") {
+			if mentionsAllow(module.Source) {
 				add("Rego", "the allow rules of %s", module.File)
 			}
 		}
@@ -52,6 +53,14 @@ func widenings(parts []*part) []Widening {
 		}
 	}
 	return list
+}
+
+// mentionsAllow passes over comments, except where a # may stand in a raw string that ends on its line.
+func mentionsAllow(rego string) bool {
+	return slices.ContainsFunc(strings.Split(rego, "\n"), func(line string) bool {
+		comment := strings.HasPrefix(strings.TrimSpace(line), "#") && !strings.Contains(line, "`")
+		return !comment && strings.Contains(line, "allow")
+	})
 }
 
 func (e sandboxEntry) describe(add func(kind, format string, args ...any)) {

@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -162,12 +161,12 @@ func (c *Conn) setHeader(preset providers.Preset) error {
 	c.secrets = []string{e.APIKey, e.AuthToken, password}
 	for name, value := range e.Headers {
 		h.Set(name, value)
-		if isCredential(name) {
+		if providers.IsCredential(name) {
 			c.secrets = append(c.secrets, strings.TrimPrefix(value, "Bearer "))
 		}
 	}
 	for name, values := range c.base.Query() {
-		if isCredential(name) {
+		if providers.IsCredential(name) {
 			c.secrets = append(c.secrets, values...)
 		}
 	}
@@ -184,12 +183,6 @@ func (c *Conn) setHeader(preset providers.Preset) error {
 func keyVariable(provider string) string {
 	preset, _ := providers.PresetNamed(provider)
 	return cmp.Or(preset.KeyVariable, "BELAY_API_KEY")
-}
-
-func isCredential(name string) bool {
-	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "password", "sig"}, func(word string) bool {
-		return strings.Contains(strings.ToLower(name), word)
-	})
 }
 
 // scrub masks the endpoint's credentials in text. Very short ones are placeholders, and would match words.

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/internal/wire"
 )
 
@@ -171,7 +172,7 @@ func (c *Conn) dump(body [][]byte) error {
 	headers := map[string]string{}
 	for name := range c.header {
 		headers[name] = masked
-		if name == "Content-Type" || name == "User-Agent" || strings.HasPrefix(name, "Anthropic-") && !isCredential(name) {
+		if name == "Content-Type" || name == "User-Agent" || strings.HasPrefix(name, "Anthropic-") && !providers.IsCredential(name) {
 			headers[name] = c.header.Get(name)
 		}
 	}
