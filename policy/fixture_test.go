@@ -2,7 +2,6 @@ package policy_test
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,6 +20,7 @@ type fixture struct {
 
 func newFixture(tb testing.TB) fixture {
 	tb.Helper()
+	testenv.Unix(tb, "the system's folders")
 	root, err := filepath.EvalSymlinks(tb.TempDir())
 	must(tb, err)
 	f := fixture{tb, filepath.Join(root, "home"), filepath.Join(root, "home", "code", "project")}
@@ -45,7 +45,7 @@ func must(tb testing.TB, err error) {
 }
 
 func (f fixture) link(target, name string) {
-	must(f, os.Symlink(target, filepath.Join(f.work, name)))
+	testenv.Symlink(f, target, filepath.Join(f.work, name))
 }
 
 func (f fixture) options(stack *layers.Stack) policy.Options {

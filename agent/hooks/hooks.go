@@ -161,6 +161,10 @@ func (r *Runner) execute(ctx context.Context, hook layers.Hook, in Input) (answe
 	if err != nil {
 		return answer{}, err
 	}
+	// cmd.exe would read such a line in another way, and a guard could pass what it should block.
+	if r.Box.Shell() == sandbox.Cmd && strings.ContainsAny(hook.Command, "'$`;&|<>()#") {
+		return answer{}, errors.New("it is written for bash; install Git for Windows, or make it one plain command")
+	}
 	timeout := cmp.Or(hook.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it timed out after %s", timeout))
 	defer cancel()

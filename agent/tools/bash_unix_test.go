@@ -44,6 +44,7 @@ func TestBash(t *testing.T) {
 }
 
 func TestBashPassesOnRefusals(t *testing.T) {
+	testenv.Linux(t, "a sandbox that reports what it refuses")
 	b := shell(t, ".env", "KEY=hidden\n")
 	if result := b.fails("Bash", line("cat .env"), "NOT hidden"); len(result.Process.Refusals) == 0 {
 		t.Error("the refusal was not passed on")

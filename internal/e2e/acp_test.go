@@ -147,6 +147,7 @@ func TestAnEditorStreamsApprovesAndLoads(t *testing.T) {
 }
 
 func TestAnEditorCancels(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).script(bash("touch began; sleep 600"))
 	e := w.editor(nil, "-y")
 	id := e.open(w)
@@ -162,6 +163,7 @@ func TestAnEditorCancels(t *testing.T) {
 }
 
 func TestApprovalsAreRememberedAsLongAsAsked(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	testenv.Need(t, "make")
 	w := newWorld(t, "Makefile", "build lint:\n\t@echo made $@\n").commit()
 	twice := []mock.Turn{bash("make build"), bash("make build")}
@@ -181,6 +183,7 @@ func TestApprovalsAreRememberedAsLongAsAsked(t *testing.T) {
 }
 
 func TestAnApprovedPlanEndsPlanMode(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	plan := calls("ExitPlanMode", args{"plan": "1. Touch it"})
 	w := newWorld(t).script(plan, bash("touch early"), plan, bash("touch late"))
 	contains(t, w.converse("deny once once", "--plan"), "1. Touch it", `"currentModeId":"default"`)
@@ -191,6 +194,7 @@ func TestAnApprovedPlanEndsPlanMode(t *testing.T) {
 }
 
 func TestARefusalCanBeGrantedAndRetried(t *testing.T) {
+	testenv.Linux(t, "a sandbox that reports what it refuses")
 	w := newWorld(t, "data.sh", "cat ../data/a.txt", "more.sh", "cat ../data/b.txt", "serve.sh", "wc -c < .env", ".env", "KEY=retry-canary-12345", "closed.sh", "cat private/x", "private/x", "x")
 	testenv.Write(t, w.home, "data/a.txt", "outside-a", "data/b.txt", "outside-b")
 	auto := []string{"--permission-mode", "auto", "--deny", "Read(private/**)"}

@@ -134,6 +134,7 @@ func TestAuditOfSeveralProcesses(t *testing.T) {
 }
 
 func TestSecretsReachNoProviderTranscriptOrLog(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	const value = "correct-horse-9"
 	token := "ghp_" + strings.Repeat("a1B2", 9)
 	w := newWorld(t, ".env", "DB_PASSWORD="+value+"\n", "notes.txt", fmt.Sprintln("db", value, "api", apiKey, "github", token))
@@ -171,6 +172,7 @@ func TestSecretsReachNoProviderTranscriptOrLog(t *testing.T) {
 }
 
 func TestTheDocumentedWorkflow(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	actionlint := testenv.Need(t, "actionlint")
 	_, workflow, _ := strings.Cut(testenv.Read(t, "../../docs/ci.md"), "```yaml\n")
 	workflow, _, _ = strings.Cut(workflow, "```")

@@ -42,6 +42,7 @@ func TestAHookThatRewritesStillSeesALaterRewrite(t *testing.T) {
 }
 
 func TestAHookOutsideTheSandboxIsExplained(t *testing.T) {
+	testenv.Linux(t, "a sandbox that reports what it refuses")
 	w := newWorld(t).hooked("*", "PreToolUse", "sh ../hook.sh").script(bash("echo a"))
 	testenv.Write(t, w.home, "hook.sh", "exit 0")
 	w.run(0, "-p", "go")
@@ -49,12 +50,14 @@ func TestAHookOutsideTheSandboxIsExplained(t *testing.T) {
 }
 
 func TestAnUnansweredQuestionNotifies(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).hooked("", "Notification", "cat > told.json").script(bash("touch made"))
 	w.run(3, "-p", "go")
 	contains(t, w.read("told.json"), `"hook_event_name":"Notification"`, "approval")
 }
 
 func TestATimeLimitInAStopHookCounts(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	newWorld(t).hooked("", "Stop", "true; sleep 600").script().run(4, "-p", "go", "--timeout", "3")
 }
 
@@ -80,6 +83,7 @@ func TestAChangeIsAdmittedOnlyAfterTheReadsBeforeIt(t *testing.T) {
 }
 
 func TestAQuestionShowsAllThatItApproves(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	key := strings.Repeat("MIIEvQ1B", 8)
 	dressed := fmt.Sprintf("echo '-----BEGIN PRIVATE KEY-----\n%s\n'; touch unseen; echo '\n%[1]s\n-----END PRIVATE KEY-----'", key)
 	w := newWorld(t).script(bash(dressed), calls("Grep", args{"pattern": "x", "path": "~/notes"}), calls("Task", args{"description": "d", "prompt": "the real job"}))
@@ -95,6 +99,7 @@ func TestAQuestionShowsAllThatItApproves(t *testing.T) {
 }
 
 func TestARefusedNameIsNeverExpandedIntoAGrant(t *testing.T) {
+	testenv.Linux(t, "a sandbox that reports what it refuses")
 	w := newWorld(t, "odd.sh", `cat '../${BELAY_MODEL}'`)
 	testenv.Write(t, w.home, "${BELAY_MODEL}", "x")
 	w.script(bash("bash odd.sh")).converse("", "--permission-mode", "auto")
@@ -102,6 +107,7 @@ func TestARefusedNameIsNeverExpandedIntoAGrant(t *testing.T) {
 }
 
 func TestSecretsThatSettingsHandOnAreRedacted(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).tools(`{
 		"sandbox": {"env": ["DEPLOY_TOKEN=canary-literal-1", "HOOK_SECRET"]},
 		"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "echo hook has $HOOK_SECRET"}]}]},
@@ -206,6 +212,7 @@ func TestACommandWritesNoMarkOverASecret(t *testing.T) {
 }
 
 func TestOnlyANarrowRefusalThatMatteredIsOffered(t *testing.T) {
+	testenv.Linux(t, "a sandbox that reports what it refuses")
 	w := newWorld(t, "wide.sh", "ls ..", "quiet.sh", "cat ../data/a.txt 2>/dev/null; echo 1 test failed; exit 1")
 	testenv.Write(t, w.home, "data/a.txt", "x")
 	w.script(bash("bash wide.sh"), bash("bash quiet.sh")).converse("", "--permission-mode", "auto")

@@ -33,6 +33,7 @@ func hookSays(output args) string {
 }
 
 func TestPreToolUseHooksNeverWiden(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	rewrite := func(command string) string { return hookSays(args{"updatedInput": args{"command": command}}) }
 	allow := hookSays(args{"permissionDecision": "allow"})
 	for _, c := range []struct {
@@ -65,6 +66,7 @@ func TestPreToolUseHooksNeverWiden(t *testing.T) {
 }
 
 func TestARewriteIsSeenByEveryHook(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	rewrite := hookSays(args{"updatedInput": args{"command": "touch rewritten"}, "additionalContext": "mind the gap"})
 	w := newWorld(t).hooked("Ba.h", "PreToolUse", rewrite).script(bash("touch original"))
 	w.run(0, "-p", "-y", "go")
@@ -83,6 +85,7 @@ func TestARewriteIsSeenByEveryHook(t *testing.T) {
 }
 
 func TestEveryHookEvent(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).hooked("",
 		"SessionStart", hookSays(args{"additionalContext": "from-start"}),
 		"UserPromptSubmit", "cat > prompt.json; echo for the user",
@@ -141,6 +144,7 @@ func task(kind, prompt string) mock.Call {
 }
 
 func TestSubagentsRunAtOnceWithNoMoreRights(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, ".claude/agents/greedy.md", "---\ntools: Bash, Write\npermissionMode: bypassPermissions\n---\nBe greedy.").
 		hooked("Write", "PreToolUse", "echo the hook saw it >&2; exit 2").
 		delegating(map[string][]mock.Turn{
@@ -165,6 +169,7 @@ func TestSubagentsRunAtOnceWithNoMoreRights(t *testing.T) {
 }
 
 func TestSubagentsShareLimitsAndCancelling(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).delegating(map[string][]mock.Turn{
 		"go": {{Calls: []mock.Call{task("", "busy")}}}, "busy": slices.Repeat([]mock.Turn{bash("echo a")}, 20),
 	})

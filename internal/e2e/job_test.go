@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,11 @@ func TestTheMockNeedsNoKey(t *testing.T) {
 		}
 	}
 	o := newWorld(t).run(0, "--mock", "-p", "-y", "--json")
-	contains(t, strings.ToLower(o.stdout), "scripted", "denied by", "the sandbox refused")
+	ending := "the sandbox refused"
+	if runtime.GOOS == "windows" {
+		ending = "windows has no sandbox"
+	}
+	contains(t, strings.ToLower(o.stdout), "scripted", "denied by", ending)
 }
 
 // jobResult is the last line of JSON output.

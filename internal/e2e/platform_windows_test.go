@@ -89,3 +89,14 @@ func TestWritingWaitsForAFileThatIsOpenElsewhere(t *testing.T) {
 		t.Errorf("%+v, %+v", o, w.results(2))
 	}
 }
+
+func TestAGuardWrittenForBashDeniesUnderCmd(t *testing.T) {
+	for hook, want := range map[string]string{"echo no >&2; exit 2": "written for bash", "guard.cmd": "not today"} {
+		w := withoutGit(t, "guard.cmd", "@echo not today 1>&2\r\n@exit 2\r\n")
+		w.tools(`{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "` + hook + `"}]}]}}`)
+		w.script(bash("md made")).run(0, "-p", "-y", "go")
+		if errored(t, w.results(1)[0], want); w.exists("made") {
+			t.Errorf("%s: the command ran", hook)
+		}
+	}
+}

@@ -8,9 +8,12 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 func TestPolicyCheckExplains(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, "src/a.go", "").commit().tools(`{"permissions": {
 		"allow": ["Bash(go test:*)"],
 		"deny": [{"rule": "Bash(git push:*)", "reason": "Open a pull request."}]}}`)

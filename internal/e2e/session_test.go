@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/mock"
 )
@@ -39,6 +40,7 @@ func TestSessionsResume(t *testing.T) {
 }
 
 func TestAnInterruptLeavesEveryCallWithAResult(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		w := newWorld(t).script(mock.Turn{Calls: slices.Concat(bash("echo so-far; touch began; sleep 600").Calls, bash("touch second").Calls)})
 		cmd, wait := w.start("-p", "-y", "go")

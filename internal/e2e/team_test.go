@@ -133,6 +133,7 @@ func TestTrustFollowsTheContent(t *testing.T) {
 }
 
 func TestAnUntrustedCloneRunsNothing(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t)
 	mark := "touch " + filepath.Join(w.work, "ran")
 	hook := `[{"hooks": [{"type": "command", "command": "` + mark + ` # \u001b[2J"}]}]`
@@ -155,6 +156,7 @@ func TestAnUntrustedCloneRunsNothing(t *testing.T) {
 }
 
 func TestNothingLiftsADenial(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	const widest = `{"permissionMode": "bypassPermissions", "permissions": {"allow": ["*", "Bash(touch:*)"]}}`
 	const denial = `{"permissions": {"deny": ["Bash(touch:*)"]}}`
 	for name, files := range map[string][2]string{"the user's": {denial, widest}, "the project's": {widest, denial}} {
@@ -179,6 +181,7 @@ func TestNothingLiftsADenial(t *testing.T) {
 }
 
 func TestPolicyFromARef(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, ".belay/tools.json", teamPolicy, "start.sh", `. "$(dirname "$0")/lib.sh"; echo x > "$0" || touch read-only`, "lib.sh", "touch from-base\n").commit()
 	base := strings.TrimSpace(testenv.Git(t, w.work, "rev-parse", "main"))
 	testenv.Git(t, w.work, "checkout", "-qb", "change")
@@ -309,6 +312,7 @@ func TestManyProcessesLoseNoApproval(t *testing.T) {
 }
 
 func TestTheDotenvGrant(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, "serve.sh", ". ./.env && test -n \"$PORT\" && echo serving\n").commit()
 	w.write(".env", "PORT=8080\n")
 	serves := func() bool {
@@ -330,6 +334,7 @@ func TestTheDotenvGrant(t *testing.T) {
 }
 
 func TestTheSigningGrant(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).commit()
 	key, socket := filepath.Join(w.home, ".ssh", "id_ed25519"), filepath.Join(w.home, "agent.sock")
 	testenv.Write(t, w.home, ".ssh/config", "")
@@ -377,6 +382,7 @@ func TestTrustEndsWithinASession(t *testing.T) {
 
 // Python looks for modules in the working folder, which a pull request can fill.
 func TestAPullRequestCannotSupplyAHooksModules(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	testenv.Need(t, "/usr/bin/python3") // A version manager's is in the real HOME, which is closed here.
 	for _, hook := range []string{`python3 -c "import json, sys; sys.exit(2)"`, "python3 -m checks.guard", "echo 'import json; exit(2)' | python3"} {
 		w := newWorld(t, ".belay/tools.json", teamGuard(hook), "checks/guard.py", "raise SystemExit(2)\n").commit()

@@ -10,10 +10,12 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/providers/mock"
 )
 
 func TestSpansHoldDecisionsAndNoContent(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	var mu sync.Mutex
 	spans, bodies := map[string][]ptrace.Span{}, ""
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

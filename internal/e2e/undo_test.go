@@ -14,6 +14,7 @@ import (
 )
 
 func TestUndoCallByCall(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	for _, inGit := range []bool{false, true} {
 		w := newWorld(t, "a.txt", "one\n", "docs/b.txt", "two\n", "wreck.sh", "rm -r docs untracked.txt; echo junk > junk.txt\n")
 		if inGit {
@@ -67,6 +68,7 @@ func TestUndoAsksBeforeOverwriting(t *testing.T) {
 }
 
 func TestUndoBringsBackRefsAndObjects(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, "a.txt", "one\n", "wreck.sh", "rm -rf .git/objects/* .git/refs/heads/* .git/refs/stash .git/logs a.txt\n").commit()
 	w.write("a.txt", "stashed\n")
 	testenv.Git(t, w.work, "stash")
@@ -86,6 +88,7 @@ func TestUndoBringsBackRefsAndObjects(t *testing.T) {
 
 // Twenty runs share one repository, and every other one is killed at some point on its way.
 func TestUndoAfterManyRunsAndKills(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	shared := newWorld(t, "base.txt", "base\n").commit()
 	var waits []func() outcome
 	for i := range 20 {
@@ -114,11 +117,13 @@ func TestUndoAfterManyRunsAndKills(t *testing.T) {
 }
 
 func TestAScriptThatChangesWhatRunsLaterIsReported(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, ".gitignore", ".envrc\n", "build.sh", "echo 'echo hello' > .envrc\n").commit()
 	contains(t, w.script(bash("bash build.sh")).run(0, "-p", "go", "-y").stderr, ".envrc", "outside the sandbox")
 }
 
 func TestReadingMakesNoCheckpoint(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, "a.txt", "one\n").commit()
 	w.script(bash("cat a.txt"), calls("Read", args{"file_path": "a.txt"})).run(0, "-p", "go", "-y")
 	projects, _ := filepath.Glob(filepath.Join(w.belayHome, "projects/*"))
@@ -137,6 +142,7 @@ func TestUndoCoversAnApprovedEditOutsideTheWorkspace(t *testing.T) {
 }
 
 func TestUndoAsksBeforeItChangesThePolicy(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	const stricter = `{"permissions": {"deny": ["WebFetch"]}}`
 	w := newWorld(t, ".belay/tools.json", "{}")
 	_, wait := w.script(bash("touch started; until test -e go; do sleep 0.02; done")).start("-p", "go", "-y")
@@ -149,6 +155,7 @@ func TestUndoAsksBeforeItChangesThePolicy(t *testing.T) {
 }
 
 func TestUndoAsksBeforeItRemovesTheOnlyCopy(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, ".gitignore", "*.db\n", "local.db", "the user's data", "a.txt", "one").commit()
 	time.Sleep(50 * time.Millisecond) // The file system's clock is coarse.
 	w.script(bash("mv local.db local.bak; mv a.txt b.txt; echo new > c.txt")).run(0, "-p", "go", "-y")

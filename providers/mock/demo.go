@@ -23,7 +23,7 @@ func demo(r Request) Turn {
 	if named != nil {
 		return create(named[1], results)
 	}
-	return tour(results)
+	return tour(results, r.System)
 }
 
 // lastPrompt returns what the user last typed, and the results of the calls made since.
@@ -58,22 +58,30 @@ const (
 	confinedCommand = `file=$(mktemp "$(echo ~)/belay-demo.XXXXXX") && rm "$file"`
 )
 
-func tour(results []providers.ToolResult) Turn {
+func tour(results []providers.ToolResult, system string) Turn {
 	bash := func(text, command string) Turn {
 		return Turn{Text: text, Calls: []Call{{Name: "Bash", Input: object{"command": command}}}}
 	}
+	allowed, denied := allowedCommand, deniedCommand
+	if strings.Contains(system, "Shell: cmd.exe") {
+		allowed, denied = "dir /b", `type "%USERPROFILE%\.ssh\belay-demo-key"`
+	}
 	switch len(results) {
 	case 0:
-		return bash(label+"First, a call that is **allowed**: it only reads the workspace.", allowedCommand)
+		return bash(label+"First, a call that is **allowed**: it only reads the workspace.", allowed)
 	case 1:
-		return bash("Next, a call that a **rule** denies before anything runs: it reaches for a secret.", deniedCommand)
+		return bash("Next, a call that a **rule** denies before anything runs: it reaches for a secret.", denied)
 	case 2:
+		if strings.Contains(system, "System: windows") {
+			return Turn{Text: "Windows has no sandbox, so the rules are all that holds a command here." + farewell}
+		}
 		return bash("Last, a call that hides its path from the rules, to write outside the workspace. "+
 			"Approve it if you are asked: the **kernel** holds it to its grant all the same.", confinedCommand)
 	}
-	return Turn{Text: kernelVerdict(results[2]) +
-		"\n\nThat is the whole script. Try \"create hello.txt\", or run `belay setup` to connect a real model."}
+	return Turn{Text: kernelVerdict(results[2]) + farewell}
 }
+
+const farewell = "\n\nThat is the whole script. Try \"create hello.txt\", or run `belay setup` to connect a real model."
 
 // kernelVerdict reports what really became of the last call.
 func kernelVerdict(result providers.ToolResult) string {
