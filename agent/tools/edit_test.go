@@ -179,9 +179,8 @@ func TestEditExplainsItsFailures(t *testing.T) {
 
 func TestChangesByOthersAreNotOverwritten(t *testing.T) {
 	b := newBench(t, "f", "one\n", "g", "unread\n")
-	b.fails("Write", args{"file_path": "g", "content": "x"}, "have not read it")
 	b.ok("Edit", replacing("g", "unread", "edited"))
-	b.fails("Write", args{"file_path": "g", "content": "x"}, "have not read it")
+	b.ok("Write", args{"file_path": "g", "content": "x"}, "replaced 1 line that you had not read")
 
 	b.ok("Read", args{"file_path": "f"})
 	info, err := os.Stat(b.path("f"))

@@ -19,11 +19,12 @@ func (write) Spec() providers.Tool {
 func (write) rewrite(old original, args call.Args) (content, summary string, err error) {
 	text := *args.(*call.Write).Content
 	lines := count(lineCount(text), "line")
-	switch {
-	case !old.exists:
+	if !old.exists {
 		return text, fmt.Sprintf("Created %s (%s).", old.name, lines), nil
-	case !old.seen && old.content != "" && old.content != text:
-		return "", "", fmt.Errorf("%s exists and you have not read it. Read it first, or choose another name", old.name)
+	}
+	summary = fmt.Sprintf("Wrote %s (%s).", old.name, lines)
+	if !old.seen && old.content != "" && old.content != text {
+		summary += fmt.Sprintf(" That replaced %s that you had not read; if you didn't mean to, tell the user, who can /undo it.", count(lineCount(old.content), "line"))
 	}
 	doc := textfile.Decode(old.content)
 	if strings.Contains(text, "\r") {
@@ -33,7 +34,7 @@ func (write) rewrite(old original, args call.Args) (content, summary string, err
 		text = strings.TrimPrefix(text, "\uFEFF")
 	}
 	content, err = doc.Apply(textfile.Edits(doc.Text, text))
-	return content, fmt.Sprintf("Wrote %s (%s).", old.name, lines), err
+	return content, summary, err
 }
 
 func lineCount(text string) int {
