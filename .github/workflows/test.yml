@@ -11,7 +11,9 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    container: debian:12
+    container:
+      image: debian:12
+      options: --privileged # the tests make mounts and namespaces of their own
     steps:
       - run: apt-get update -qq && apt-get install -y -qq git ca-certificates curl bzip2
       - uses: actions/checkout@v5
