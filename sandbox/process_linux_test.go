@@ -74,7 +74,9 @@ func TestTreeEnds(t *testing.T) {
 
 func TestTreeEndsWhenBelayIsKilled(t *testing.T) {
 	s := confinedSite(t)
-	agent := exec.Command(os.Args[0], strays+"sleep 600", keyFlag, secret, keyFlag+"="+secret)
+	self, err := os.Executable()
+	check(t, err)
+	agent := exec.Command(self, strays+"sleep 600", keyFlag, secret, keyFlag+"="+secret)
 	agent.Dir, agent.Env = s.work, append(os.Environ(), roleVariable+"=agent", "TMPDIR="+s.home)
 	check(t, agent.Start())
 	eventually(t, "the script", func() bool { return exists(s.path("pids")) })

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // maxArgument stays under the kernel's limit on one argument.
@@ -32,6 +34,10 @@ func (b *Box) shellArguments(_, script, dir string) (args []string, lastDir func
 	onExit := fmt.Sprintf(`{ [[ $PWD == %s ]] || builtin pwd -P >|%s || :; } 2>&-`, quote(dir), quote(note))
 	// The script starts on the first line, so that the shell's messages give its own line numbers.
 	prelude := "trap " + quote(onExit) + " EXIT; "
+	// With a trap set, bash forks for the last command too, and a job can lose a signal as it starts.
+	if !slices.ContainsFunc([]string{"cd", "pushd", "popd", "source", ". "}, func(word string) bool { return strings.Contains(script, word) }) {
+		prelude = ""
+	}
 	args = []string{"bash", "--noprofile", "--norc", "-c", prelude + script}
 	if len(args[4]) > maxArgument {
 		args = append(args[:4], prelude+`eval "set --; $1$2$3$4$5$6$7$8$9"`, "bash")
