@@ -2,6 +2,9 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,10 +87,21 @@ func (a Access) writable(path string, isDir bool) *Refusal {
 	if m := b.matcher(); !isDir && m.key(filepath.Base(path)) == ".git" && m.at(path, false).leadsOn() {
 		return &Refusal{Need: NeedWrite, Target: path, Why: "it would redirect git to other settings"}
 	}
-	if a.write.cover(path) || within(b.cache, path) || b.scratch.has(path) {
+	if a.write.cover(path) || within(b.cache, path) || b.scratch.has(path) || isDir && a.isMissingAbove(path) {
 		return nil
 	}
 	return a.refuse(NeedWrite, path, isDir)
+}
+
+// isMissingAbove reports whether a folder has to be made before a granted path can be.
+func (a Access) isMissingAbove(dir string) bool {
+	for root := range a.write {
+		if within(dir, root) {
+			_, err := os.Lstat(dir)
+			return errors.Is(err, fs.ErrNotExist)
+		}
+	}
+	return false
 }
 
 func (a Access) readable(path string) bool {

@@ -144,6 +144,7 @@ func TestGrantsOpenJustWhatTheyName(t *testing.T) {
 		{Grant{Read: []string{s.work}, Open: []string{s.path("api"), s.path("customers")}}, "cat README", "cat api/.env || cat customers/list"},
 		{Grant{Read: []string{key}, Open: []string{key}}, "cat ../.ssh/id", "ls ../outside"},
 		{Grant{Write: []string{s.home + "/made"}}, "mkdir ../made; cp /bin/true ../made; ../made/true; rm -r ../made", "ln -s outside ../made"},
+		{Grant{Write: []string{s.home + "/a/b/c"}}, "mkdir -p ../a/b/c; echo >../a/b/c/x", "echo >../a/x || mkdir ../a/y || chmod 777 ../a"},
 		{Grant{Write: []string{s.work}, Unlock: []string{s.path(".belay/tools.json")}}, "mkdir .belay; echo >.belay/tools.json", "echo >.belay/other"},
 	} {
 		s.mustWith(c.grant, c.works)
