@@ -25,7 +25,7 @@ const rules = `Every call is checked against the user's policy. A denial names i
 
 const sandboxed = `Commands run in a sandbox, with no terminal and no keys. They can write only the workspace and new files in /tmp, can't read secrets or the rest of HOME, and reach only approved hosts and their own loopback servers. When it refuses something the result says what; don't retry unchanged.`
 
-const inCmd = `The Bash tool runs cmd.exe syntax, not bash. Send one plain command a call: any operator, redirect or %variable% needs approval. Only a lone cd changes the folder.`
+const inCmd = `The Bash tool runs cmd.exe syntax, not bash. Send one plain command a call: any operator, redirect or %variable% needs approval. Only a lone cd changes the folder, and a program in it is run as .\name.`
 
 // SystemPrompt is the built-in prompt.
 func SystemPrompt(s Setting) string {

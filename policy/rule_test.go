@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 
@@ -42,6 +43,9 @@ var malformedRules = map[string]string{
 
 func TestMalformedRules(t *testing.T) {
 	for text, want := range malformedRules {
+		if runtime.GOOS == "windows" && want == "separate folders with /" {
+			continue // there a backslash does
+		}
 		_, err := policy.New(policy.Options{Workspace: t.TempDir(), Stack: stackOf("allow Read", "deny "+text)})
 		if err == nil || !strings.HasPrefix(err.Error(), "tools.json:2: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %s", text, err, want)

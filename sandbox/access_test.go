@@ -83,9 +83,7 @@ func TestPatternsIgnoreCaseWhereNamesDo(t *testing.T) {
 
 func TestPatternsFollowLinks(t *testing.T) {
 	s := newSite(t, "scripts/bin/deploy", "")
-	if os.Symlink("scripts", s.path("tools")) != nil {
-		t.Skip("can't make a symbolic link")
-	}
+	testenv.Symlink(t, "scripts", s.path("tools"))
 	if s.box().Access(s.writing()).CanWrite(s.path("scripts/bin/deploy"), false) == nil {
 		t.Error("a locked file can be written by its real name")
 	}

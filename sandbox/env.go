@@ -19,13 +19,14 @@ const passedVariables = `PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TERM
 	GIT_AUTHOR_* GIT_COMMITTER_* GIT_CONFIG_NOSYSTEM NIX_* LOCALE_ARCHIVE`
 
 // windowsVariables are what programs need on Windows. TMP and TEMP stay the user's, since Git's bash
-// makes them the /tmp of all its windows. PATHEXT is cut to what the classifier looks for, or cmd.exe
-// would take a git.js in the workspace for git.
+// makes them the /tmp of all its windows. The last two keep cmd.exe, also in a batch file, from
+// taking a git.bat or a git.js in the workspace for git.
 const windowsVariables = `SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC OS COMPUTERNAME NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE
 	PROCESSOR_IDENTIFIER USERNAME USERDOMAIN USERPROFILE HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA PROGRAMDATA ALLUSERSPROFILE
 	PUBLIC PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 COMMONPROGRAMFILES COMMONPROGRAMFILES(X86) COMMONPROGRAMW6432
 	PSMODULEPATH INCLUDE LIB LIBPATH VSINSTALLDIR VCINSTALLDIR VCTOOLSINSTALLDIR WINDOWSSDKDIR WINDOWSSDKVERSION NVM_HOME
-	NVM_SYMLINK GIT_SSH TMP TEMP PATHEXT=.COM;.EXE;.BAT;.CMD PYTHONIOENCODING=utf-8 GCM_INTERACTIVE=never`
+	NVM_SYMLINK GIT_SSH TMP TEMP PYTHONIOENCODING=utf-8 GCM_INTERACTIVE=never
+	NoDefaultCurrentDirectoryInExePath=1 PATHEXT=.COM;.EXE;.BAT;.CMD`
 
 // unattended keeps a script from waiting on a pager, an editor or a prompt.
 const unattended = `PAGER=cat GIT_PAGER=cat GH_PAGER=cat MANPAGER=cat EDITOR=false VISUAL=false GIT_EDITOR=true

@@ -15,6 +15,7 @@ import (
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/sandbox"
+	"github.com/belay-agent/belay/sandbox/files"
 	"github.com/belay-agent/belay/shellparse"
 )
 
@@ -144,11 +145,11 @@ func (p *prepared) checkpointed(run func() error) ([]string, error) {
 	}
 	var exact []string
 	if p.tool.preview != nil {
-		path := p.Call.Subject()
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(p.Dir, path)
+		path, err := files.Abs(p.Dir, p.gate.Policy.Options().Home, p.Call.Subject())
+		if err != nil {
+			return nil, err
 		}
-		exact = append(exact, path)
+		exact = append(exact, filepath.Clean(path))
 	}
 	pending, err := p.gate.Checkpoints.Before(p.Call.Tool+" "+p.shown().Subject(), exact...)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/sandbox"
+	"github.com/belay-agent/belay/shellparse"
 )
 
 // Event is when a hook runs.
@@ -161,9 +162,14 @@ func (r *Runner) execute(ctx context.Context, hook layers.Hook, in Input) (answe
 	if err != nil {
 		return answer{}, err
 	}
-	// cmd.exe would read such a line in another way, and a guard could pass what it should block.
-	if r.Box.Shell() == sandbox.Cmd && strings.ContainsAny(hook.Command, "'$`;&|<>()#") {
-		return answer{}, errors.New("it is written for bash; install Git for Windows, or make it one plain command")
+	script, words := hook.Command, []string(nil)
+	// cmd.exe would read the line in another way, so that a guard could pass what it should block.
+	if r.Box.Shell() == sandbox.Cmd {
+		var err error
+		if words, err = shellparse.Split(script); err != nil || strings.ContainsAny(script, "$`()#") {
+			return answer{}, errors.New("it is written for bash; install Git for Windows, or make it one plain command")
+		}
+		script = ""
 	}
 	timeout := cmp.Or(hook.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it timed out after %s", timeout))
@@ -175,7 +181,7 @@ func (r *Runner) execute(ctx context.Context, hook layers.Hook, in Input) (answe
 	}
 	var stdout, stderr capped
 	result, err := r.Box.Run(ctx, sandbox.Command{
-		Script: hook.Command, Dir: r.Workspace, Grant: grant,
+		Script: script, Args: words, Dir: r.Workspace, Grant: grant,
 		Stdin: strings.NewReader(string(stdin) + "\n"), Stdout: &stdout, Stderr: &stderr,
 	})
 	switch {

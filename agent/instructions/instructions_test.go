@@ -2,7 +2,6 @@ package instructions
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -51,9 +50,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkingFolder(t *testing.T) {
 
 func TestAProjectCannotPullInWhatIsClosed(t *testing.T) {
 	link := func(root string) {
-		if err := os.Symlink(filepath.Join(root, "outside.md"), filepath.Join(root, "repo", "CLAUDE.md")); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Symlink(t, filepath.Join(root, "outside.md"), filepath.Join(root, "repo", "CLAUDE.md"))
 	}
 	lib := load(t, link, "repo/AGENTS.md", "@closed.txt @../outside.md @~/.belay/mine.md @~/.belay/settings.json",
 		"repo/closed.txt", "LEAK", "outside.md", "LEAK", ".belay/mine.md", "LEAK", ".belay/settings.json", "LEAK")

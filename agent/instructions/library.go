@@ -132,12 +132,11 @@ func (s source) add(path, text string, depth int) {
 		return
 	}
 	for _, target := range imports(text) {
-		if rest, ok := strings.CutPrefix(target, "~/"); ok {
-			target = filepath.Join(s.Home, rest)
-		} else if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(path), target)
+		if target, err := files.Abs(filepath.Dir(path), s.Home, target); err != nil {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s imports what is left out: %v", path, err))
+		} else {
+			s.include(filepath.Clean(target), depth+1)
 		}
-		s.include(target, depth+1)
 	}
 }
 

@@ -131,6 +131,7 @@ func TestSecretsStayOutOfDescriptionsAndStreams(t *testing.T) {
 }
 
 func TestWebContentTaintsHoweverItComesIn(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	testenv.Need(t, "curl")
 	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "a page") }))
 	defer page.Close()
@@ -202,6 +203,7 @@ func TestAFailedChangeOfViewDoesNotEndTheRun(t *testing.T) {
 }
 
 func TestACommandWritesNoMarkOverASecret(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	const mark = "echo 'key=[REDACTED:secret]' > "
 	w := newWorld(t, "config", "key="+apiKey, "notes", "old").script(bash(mark+"config"), bash(mark+"notes"))
 	w.run(0, "-p", "-y", "go")
@@ -240,6 +242,7 @@ func TestWordsAfterPrintAreAPrompt(t *testing.T) {
 }
 
 func TestAnMCPServerThatChattersAndStopsReadingHoldsNothingUp(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	const server = `echo 'starting up'
 while read -r line; do
 	id=${line#*'"id":'}
@@ -256,6 +259,7 @@ done`
 }
 
 func TestABlockedPromptLeavesTheStartingContextForTheNext(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).hooked("", "SessionStart", hookSays(args{"additionalContext": "from-start"}),
 		"UserPromptSubmit", "test -e once || { touch once; exit 2; }").script()
 	w.stdin = "first\nsecond\n"
@@ -273,6 +277,7 @@ func TestNoCallRunsUnderACostLimitThatCannotBeKept(t *testing.T) {
 }
 
 func TestNoCallRunsAboveADeletedWorkspace(t *testing.T) {
+	testenv.Unix(t, "to delete a folder that is in use")
 	w := newWorld(t)
 	w.serve(mock.StartFunc(func(r mock.Request) mock.Turn {
 		if len(r.Results()) > 0 {

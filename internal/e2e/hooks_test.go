@@ -113,6 +113,7 @@ func TestEveryHookEvent(t *testing.T) {
 }
 
 func TestHooksRunInTheSandbox(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, ".env", "TOKEN=hook-canary-1234567").script(bash("echo a")).
 		hooked("", "PreToolUse", "cat .env > seen; env >> seen; echo x > ../outside; true")
 	w.run(0, "-p", "go")

@@ -16,6 +16,7 @@ import (
 )
 
 func TestTheMainJob(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	testenv.Need(t, "go")
 	// One build cache serves the three formats, since each would otherwise compile the standard library.
 	w := newWorld(t, "go.mod", "module example.com/sum\n\ngo 1.22\n", "sum_test.go", `package sum
@@ -205,6 +206,7 @@ func TestInvalidCallsGoBackToTheModel(t *testing.T) {
 }
 
 func TestACutStreamIsSentAgainAndRunsNothingTwice(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	once := bash("echo x >> count")
 	cut := once
 	cut.Cut = true
@@ -222,6 +224,7 @@ func TestPipedTextIsData(t *testing.T) {
 }
 
 func TestTheRequestIsShortAndStable(t *testing.T) {
+	testenv.Unix(t, "a sandbox")
 	w := newWorld(t).script(bash("echo a"))
 	w.run(0, "-p", "one")
 	w.run(0, "-p", "two", "--permission-mode", "auto")
@@ -251,6 +254,7 @@ func TestThinkingAndDetailGoToStderr(t *testing.T) {
 }
 
 func TestCallsOfOneTurnKeepTheirOrder(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	var turn mock.Turn
 	for _, command := range []string{"sleep 0.2; cat a", "echo b", "cd sub", "pwd", "echo new > f", "cat f"} {
 		turn.Calls = append(turn.Calls, bash(command).Calls...)

@@ -54,6 +54,7 @@ func TestMCPOverStdio(t *testing.T) {
 }
 
 func TestAnMCPServerIsHeldToItsGrant(t *testing.T) {
+	testenv.Unix(t, "a sandbox")
 	w := newWorld(t, ".env", "A=mcp-canary-one-123", "private/x.txt", "mcp-canary-two")
 	testenv.Write(t, w.home, "notes/a.txt", "granted-note", "other/b.txt", "mcp-canary-three")
 	// The server itself is told that it may read everything.
@@ -143,6 +144,7 @@ func TestAStoredMCPPinHolds(t *testing.T) {
 }
 
 func TestABadMCPServerDoesNotEndTheSession(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t)
 	for name, script := range map[string]string{
 		"dies":    "echo out of luck >&2; exit 1",

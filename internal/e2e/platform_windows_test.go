@@ -50,7 +50,7 @@ func TestTheMainJobOnWindows(t *testing.T) {
 }
 
 func TestWindowsSaysThatNothingIsConfined(t *testing.T) {
-	w := withoutGit(t, "build.cmd", "@echo built").script(bash("build"))
+	w := withoutGit(t, "build.cmd", "@echo built").script(bash(`.\build`))
 	contains(t, w.run(3, "-p", "--permission-mode", "auto", "--json", "go").stdout, `"sandbox":"none"`)
 	errored(t, w.results(1)[0], "needs approval")
 	_, wait := w.start("doctor")
@@ -66,8 +66,8 @@ func TestWindowsSaysThatNothingIsConfined(t *testing.T) {
 
 func TestATimeoutOnWindows(t *testing.T) {
 	w := withoutGit(t, "spin.cmd", "@echo began\r\n:again\r\n@goto again\r\n")
-	w.script(calls("Bash", args{"command": "spin", "timeout": 3000})).run(0, "-p", "-y", "go")
-	errored(t, w.results(1)[0], "timed out")
+	w.script(calls("Bash", args{"command": `.\spin`, "timeout": 3000})).run(0, "-p", "-y", "go")
+	errored(t, w.results(1)[0], "timed out", "began")
 }
 
 func TestWritingWaitsForAFileThatIsOpenElsewhere(t *testing.T) {
@@ -91,7 +91,7 @@ func TestWritingWaitsForAFileThatIsOpenElsewhere(t *testing.T) {
 }
 
 func TestAGuardWrittenForBashDeniesUnderCmd(t *testing.T) {
-	for hook, want := range map[string]string{"echo no >&2; exit 2": "written for bash", "guard.cmd": "not today"} {
+	for hook, want := range map[string]string{"echo no >&2; exit 2": "written for bash", "./guard.cmd": "not today"} {
 		w := withoutGit(t, "guard.cmd", "@echo not today 1>&2\r\n@exit 2\r\n")
 		w.tools(`{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "` + hook + `"}]}]}}`)
 		w.script(bash("md made")).run(0, "-p", "-y", "go")
@@ -99,4 +99,9 @@ func TestAGuardWrittenForBashDeniesUnderCmd(t *testing.T) {
 			t.Errorf("%s: the command ran", hook)
 		}
 	}
+}
+
+func TestInstructionsImportNothingFromAShare(t *testing.T) {
+	w := withoutGit(t, "AGENTS.md", `@\\localhost\belay-test\rules.md`).script()
+	contains(t, w.run(0, "-p", "go").stderr, "network share")
 }

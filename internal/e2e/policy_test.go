@@ -30,6 +30,7 @@ func TestPolicyCheckExplains(t *testing.T) {
 }
 
 func TestPolicyCheckAnswersEveryLine(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t)
 	shell := func(command string) string {
 		line, _ := json.Marshal(args{"tool": "Bash", "input": args{"command": command}})

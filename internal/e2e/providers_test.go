@@ -94,6 +94,7 @@ func TestSetupLeavesAKeyInTheEnvironment(t *testing.T) {
 }
 
 func TestDoctor(t *testing.T) {
+	testenv.Unix(t, "a sandbox")
 	w, server := newWorld(t).commit(), providerGateway(t, apiKey)
 	contains(t, w.run(1, "doctor").stdout, "fail  endpoint", "belay setup", "ok    shell")
 	contains(t, w.run(1, "doctor", "--provider", "openai").stdout, "fail  key", "OPENAI_API_KEY")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,7 +35,7 @@ func TestSessionsResume(t *testing.T) {
 	contains(t, w.run(0, "sessions").stdout, first, "first job", "work", mock.Model)
 	contains(t, w.run(2, "-p", "go", "-r", "zzz").stderr, "belay sessions")
 	stored, _ := filepath.Glob(filepath.Join(w.belayHome, "projects", "*", first+".jsonl"))
-	if info, err := os.Stat(stored[0]); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(stored[0]); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the session is not private: %v, %v", info, err)
 	}
 }
@@ -171,6 +172,7 @@ func TestAnyRunOfViewChangesIsAccepted(t *testing.T) {
 }
 
 func TestASideTaskLeavesOnlyItsSummary(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).script(
 		calls("Context", args{"action": "branch", "text": "look around"}),
 		bash("echo noisy-$((1+1)) | tee made.txt"),

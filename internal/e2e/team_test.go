@@ -274,6 +274,7 @@ func TestTheStrictPackAsksOnceTainted(t *testing.T) {
 }
 
 func TestInstallHooks(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t).commit()
 	w.run(0, "policy", "init")
 	if err := os.WriteFile(filepath.Join(w.work, ".git", "hooks", "pre-commit"), []byte("#!/bin/sh\ntouch old-hook-ran\n"), 0o755); err != nil {
@@ -372,6 +373,7 @@ func TestTheModelCannotRewriteAGuard(t *testing.T) {
 }
 
 func TestTrustEndsWithinASession(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, ".belay/tools.json", `{"hooks": {"Stop": [{"hooks": [{"command": "sh stop.sh"}]}]}}`, "stop.sh", "true\n")
 	w.run(0, "trust", "--yes")
 	o := w.script(bash("echo 'touch unreviewed' > stop.sh")).run(0, "-p", "go", "-y")

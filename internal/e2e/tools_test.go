@@ -55,6 +55,7 @@ func TestToolsEditFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestToolsKeepTheFolderAndEndBackgroundCommands(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, "sub/f.txt", "inside\n")
 	w.script(
 		bash("cd sub"),

@@ -47,6 +47,7 @@ func TestUndoCallByCall(t *testing.T) {
 }
 
 func TestUndoAsksBeforeOverwriting(t *testing.T) {
+	testenv.Unix(t, "bash and its tools")
 	w := newWorld(t, "a.txt", "old\n", "b.txt", "old\n")
 	w.script(bash("echo new | tee a.txt b.txt")).run(0, "-p", "go", "-y")
 	w.write("a.txt", "mine\n")

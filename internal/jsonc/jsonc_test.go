@@ -184,9 +184,7 @@ func TestEditsTakeTurnsThroughALink(t *testing.T) {
 	if err := Edit(path, func(d *Document) error { return d.Set(1, "count") }); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Symlink(path, link); err != nil {
-		testenv.Lacks(t, "symbolic links")
-	}
+	testenv.Symlink(t, path, link)
 	var editors sync.WaitGroup
 	for i := range 16 {
 		editors.Go(func() {

@@ -60,9 +60,7 @@ func (m *machine) must(err error) {
 
 func (m *machine) link(target, name string) {
 	m.must(os.MkdirAll(filepath.Dir(m.path(name)), 0o755))
-	if err := os.Symlink(target, m.path(name)); err != nil {
-		testenv.Lacks(m, "symbolic links")
-	}
+	testenv.Symlink(m, target, m.path(name))
 }
 
 func (m *machine) load() *Stack {

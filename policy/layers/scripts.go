@@ -73,7 +73,7 @@ func (f *scriptFinder) within(word string) (string, bool) {
 	if word == "" || strings.HasPrefix(word, "~") || strings.Contains(word, unknown) || strings.Contains(word, "://") {
 		return "", false
 	}
-	if !filepath.IsAbs(word) {
+	if !filepath.IsAbs(word) && !path.IsAbs(word) {
 		if strings.HasPrefix(f.cwd, "~") {
 			return "", false
 		}
@@ -117,7 +117,7 @@ func (f *scriptFinder) inWords(words []string) {
 	case strings.Contains(program, unknown):
 		f.doubt(words)
 	case program == "cd" && len(words) > 1:
-		if to := words[len(words)-1]; filepath.IsAbs(to) || strings.HasPrefix(to, "~") {
+		if to := words[len(words)-1]; filepath.IsAbs(to) || path.IsAbs(to) || strings.HasPrefix(to, "~") {
 			f.cwd = to
 		} else {
 			f.cwd = filepath.Join(f.cwd, to)
