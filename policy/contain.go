@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
@@ -62,6 +63,23 @@ func contain[T any](ctx context.Context, work func(context.Context) (T, error)) 
 	}
 }
 
+// evalContained is eval for custom Rego. A goroutine can't be stopped, so no further one is started
+// while an untrusted module still keeps one busy.
+func (p *program) evalContained(ctx context.Context, input *ast.Term) (*ast.Term, error) {
+	if p.guard != nil && p.abandoned.Load() > 0 {
+		return nil, errTooLong
+	}
+	return contain(ctx, func(ctx context.Context) (*ast.Term, error) {
+		inTime := context.AfterFunc(ctx, func() { p.abandoned.Add(1) })
+		defer func() {
+			if !inTime() {
+				p.abandoned.Add(-1)
+			}
+		}()
+		return p.eval(ctx, inmem.New(), input)
+	})
+}
+
 // sizeGuard looks at the operands of each builtin before it runs, since a single call can ask for
 // more memory than the machine has. Its panic, which contain recovers, is the only way to stop one.
 type sizeGuard struct{}
@@ -76,7 +94,8 @@ func (sizeGuard) TraceEvent(event topdown.Event) {
 	}
 	name := expr.Operator().String()
 	builtin := ast.BuiltinMap[name]
-	if builtin == nil || builtin.Infix != "" || name == ast.Count.Name || name == ast.ObjectGet.Name {
+	// What may hold a large collection at no cost is passed over; arithmetic is not.
+	if builtin == nil || builtin.Infix != "" && !strings.Contains("+-*/%", builtin.Infix) || name == ast.Count.Name || name == ast.ObjectGet.Name {
 		return
 	}
 	size := func(i int) int { return 1 + sizeOf(event.Plug(expr.Operand(i))) }
@@ -106,7 +125,17 @@ func sizeOf(term *ast.Term) (size int) {
 	ast.WalkTerms(term, func(part *ast.Term) bool {
 		text, _ := part.Value.(ast.String)
 		size += nodeSize + len(text)
+		if number, ok := part.Value.(ast.Number); ok && vast(number) {
+			size += maxBuiltinSize
+		}
 		return size > maxBuiltinSize
 	})
 	return size
+}
+
+// vast reports whether a number is far beyond any count: 1e999999999 is short, until it is written out.
+func vast(number ast.Number) bool {
+	const maxDigits, maxExponentDigits = 400, 3
+	_, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
+	return len(number) > maxDigits || len(strings.TrimLeft(exponent, "+-")) > maxExponentDigits
 }

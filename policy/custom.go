@@ -115,6 +115,9 @@ func scopeModules(written []layers.Module) (map[string]*ast.Module, error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := checkWiths(module); err != nil {
+			return nil, err
+		}
 		speaks, err := addSaid(module, w.Origin)
 		if err != nil {
 			return nil, err
@@ -134,6 +137,17 @@ func scopeModules(written []layers.Module) (map[string]*ast.Module, error) {
 	gathered, err := ast.ParseModule("custom.rego", source)
 	modules["custom.rego"] = gathered
 	return modules, err
+}
+
+// checkWiths refuses to let one function stand in for another, which sizeGuard would not see.
+func checkWiths(module *ast.Module) (err error) {
+	ast.WalkWiths(module, func(with *ast.With) bool {
+		if ref, ok := with.Target.Value.(ast.Ref); !ok || !ref.HasPrefix(ast.InputRootRef) {
+			err = fmt.Errorf("%s:%d: outside a test, with may replace only the input", with.Location.File, with.Location.Row)
+		}
+		return false
+	})
+	return err
 }
 
 // addSaid checks a module's package and the form of its deny, ask and allow rules, and adds their

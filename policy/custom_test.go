@@ -74,15 +74,16 @@ func TestLayersOfRegoAreKeptApart(t *testing.T) {
 func TestFaultyRegoIsRefused(t *testing.T) {
 	f := newFixture(t)
 	for body, want := range map[string]string{
-		`deny contains "x" if input.tol == "Bash"`:                           "user.rego:3: rego_type_error: undefined ref: input.tol",
-		`deny contains "x" if { some c in input.commands; c.progam == "a" }`: "progam",
-		"deny contains \"x\" if bad(input.commands[_])\nbad(c) if c.progam":  `user.rego:4: the input has no field "progam"; did you mean "program"?`,
-		`deny contains "x" if http.send({})`:                                 "undefined function http.send",
-		`deny contains "x" if time.now_ns() > 0`:                             "undefined function time.now_ns",
-		`deny contains "x" if bits.lsh(1, 2)`:                                "undefined function bits.lsh",
-		`deny contains "x" if data.table.allow`:                              "user.rego:3: no module of this layer defines data.table.allow",
-		`deny contains "x" if data.belay.verdict`:                            "defines data.belay.verdict",
-		"import data as d\ndeny contains \"x\" if d.table":                   "defines data.table",
+		`deny contains "x" if input.tol == "Bash"`:                                                    "user.rego:3: rego_type_error: undefined ref: input.tol",
+		`deny contains "x" if { some c in input.commands; c.progam == "a" }`:                          "progam",
+		"deny contains \"x\" if bad(input.commands[_])\nbad(c) if c.progam":                           `user.rego:4: the input has no field "progam"; did you mean "program"?`,
+		`deny contains "x" if http.send({})`:                                                          "undefined function http.send",
+		`deny contains "x" if time.now_ns() > 0`:                                                      "undefined function time.now_ns",
+		`deny contains "x" if bits.lsh(1, 2)`:                                                         "undefined function bits.lsh",
+		`deny contains "x" if data.table.allow`:                                                       "user.rego:3: no module of this layer defines data.table.allow",
+		`deny contains "x" if data.belay.verdict`:                                                     "defines data.belay.verdict",
+		"import data as d\ndeny contains \"x\" if d.table":                                            "defines data.table",
+		"f(a, _, _) := a\ndeny contains f(\"\", \"\", \"\") if f(\"\", \"\", \"\") with f as replace": "user.rego:4: outside a test, with may replace only the input",
 		`deny if input.ci`:                    "user.rego:3: deny must be a set of messages",
 		`deny[msg] { msg := "x" }`:            "`if` keyword is required",
 		"package belay\nverdict := 1":         "user.rego:1: package belay is reserved",
@@ -117,6 +118,8 @@ func TestRegoThatFailsAtRunTimeDenies(t *testing.T) {
 		"v := 1\nv := 2 if input.tool\ndeny contains \"x\" if v == 3":                                "conflict",
 		chain(`"xxxxxxxx"`, `concat("", [%[1]s, %[1]s])`, 40):                                        "too much memory",
 		chain(`"xxxxxxxx"`, `replace(%[1]s, "x", %[1]s)`, 6):                                         "too much memory",
+		strings.Replace(chain(`99999`, `%[1]s * %[1]s`, 40), `""`, "0", 1):                           "too much memory",
+		`deny contains format_int(json.unmarshal("1e99999"), 2)`:                                     "too much memory",
 		chain(`" "`, `sprintf(replace(%[1]s, " ", "%%9999d"), [1])`, 3):                              "too much memory",
 		`deny contains "x" if { s := split(sprintf("%9999d", [1]), ""); s[_] == s[_]; s[_] == "y" }`: "ran too long",
 	} {
@@ -131,6 +134,13 @@ func TestRegoThatFailsAtRunTimeDenies(t *testing.T) {
 	}
 	if verdict := f.engine().Judge(t.Context(), f.request("nonesuch", "ls")); verdict.Decision != policy.Deny {
 		t.Errorf("in an unknown mode, ls gets %s", verdict.Decision)
+	}
+}
+
+func TestRulesThatExpandWithoutEndAreRefused(t *testing.T) {
+	rules := slices.Repeat([]string{"deny Read(" + strings.Repeat("{a,b}", 7) + ")"}, 20_000)
+	if _, err := policy.New(newFixture(t).options(stackOf(rules...))); err == nil || !strings.Contains(err.Error(), "too many alternatives") {
+		t.Errorf("got %v", err)
 	}
 }
 

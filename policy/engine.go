@@ -101,16 +101,23 @@ func New(options Options) (*Engine, error) {
 
 func (e *Engine) parseStack() ([]lastingGrant, error) {
 	var problems []error
+	var globs globBudget
 	decisions := []Decision{Deny, Ask, Allow}
 	for i, list := range [][]layers.Rule{e.stack.Deny, e.stack.Ask, e.stack.Allow} {
 		for _, written := range list {
 			rule, err := ParseRule(written, decisions[i])
 			e.written, problems = append(e.written, rule), append(problems, err)
+			if family(rule.Tool) != "" && !globs.spend(rule.Pattern) {
+				return nil, located(written.Origin, errTooManyGlobs)
+			}
 		}
 	}
 	for _, pattern := range slices.Concat(e.stack.Secrets.Also, e.stack.Secrets.Except) {
 		if err := checkPathPattern(pattern); err != nil {
 			problems = append(problems, fmt.Errorf("bad pattern %q under secrets: %w", clip(pattern), err))
+		}
+		if !globs.spend(pattern) {
+			return nil, fmt.Errorf("under secrets: %w", errTooManyGlobs)
 		}
 	}
 	grants := []lastingGrant{{Grant: e.stack.Sandbox.Grant}}

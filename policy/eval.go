@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -30,6 +31,8 @@ type program struct {
 	query    ast.Body
 	// guard is set if a module is untrusted.
 	guard topdown.QueryTracer
+	// abandoned counts the evaluations that were given up on, and still run.
+	abandoned atomic.Int32
 }
 
 // core is belay's own Rego, which is the same for every engine. Its types are checked by the tests.
@@ -178,7 +181,7 @@ func (e *Engine) evaluate(ctx context.Context, in *Input, loaded *loadedTable, l
 
 	var sayings []said
 	if custom != nil {
-		heard, err := contain(ctx, func(ctx context.Context) (*ast.Term, error) { return custom.eval(ctx, inmem.New(), input) })
+		heard, err := custom.evalContained(ctx, input)
 		if err == nil {
 			err = fromTerm(heard, reflect.ValueOf(&sayings).Elem())
 		}

@@ -15,6 +15,21 @@ import (
 // maxGlobs bounds the globs that the braces and stars of one path pattern stand for.
 const maxGlobs = 256
 
+// globBudget counts the bytes that all patterns together take once they are spelt out, since a short
+// file of rules with braces, which any clone may bring, stands for millions of globs.
+type globBudget int
+
+var errTooManyGlobs = errors.New("the path patterns up to this one have too many alternatives; use fewer braces, or name folders")
+
+// spend adds a pattern, and reports whether there was room for it.
+func (b *globBudget) spend(pattern string) bool {
+	const limit, perGlob = 4 << 20, 64
+	for _, glob := range alternatives(pattern) {
+		*b += globBudget(perGlob + len(glob))
+	}
+	return *b <= limit
+}
+
 func checkPathPattern(pattern string) error {
 	switch pattern = nativePattern(pattern); {
 	case pattern == "":

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay-agent/belay/policy/layers"
@@ -173,6 +174,10 @@ func (e *Engine) grant(set *ruleSet, in *Input, result answer) (grant sandbox.Gr
 			grant.Unlock = append(grant.Unlock, path)
 		case "host":
 			grant.Hosts = append(grant.Hosts, object)
+		case "port":
+			if port, err := strconv.Atoi(object); err == nil {
+				grant.Ports = append(grant.Ports, port)
+			}
 		case "private":
 			privateOK = true
 		}

@@ -51,7 +51,9 @@ func TestGrantIsTheLeast(t *testing.T) {
 		"grep -r a ~":                     "read:[.],list:[~]",
 		"grep -r a ~/.config":             "read:[.],list:[~/.config]",
 		"ls ~/.ssh":                       "read:[.],list:[~/.ssh]",
-		"curl https://Example.com:8443/a": "write:[.],hosts:[example.com]",
+		"curl https://Example.com:8443/a": "read:[.],hosts:[example.com]",
+		"curl -o out example.com":         "write:[.],hosts:[example.com]",
+		"curl localhost:3000":             "read:[.],hosts:[localhost],ports:[3000]",
 		"go get example.com/m":            "write:[.]",
 		"touch docs/a sub/.env":           "write:[.],open:[./docs/a,./sub/.env]",
 		"@Unsandboxed make":               "write:[.],unsandboxed:true",
@@ -61,6 +63,19 @@ func TestGrantIsTheLeast(t *testing.T) {
 		"@WebFetch https://example.com":   "hosts:[example.com]",
 		"@Task explore":                   "",
 	})
+}
+
+func TestGrantNeverGrowsUnasked(t *testing.T) {
+	f := newFixture(t)
+	f.expectGrants(f.engine("ask Read(.env)", "ask Read(~/.ssh)", "ask Read(docs)", "allow Bash(curl:*)"), map[string]string{
+		"ls .env docs; make":  "write:[.],open:[./docs]",
+		"mkdir .env; make":    "",
+		"ls ~/.ssh":           "read:[.],list:[~/.ssh]",
+		"curl localhost:3000": "read:[.],hosts:[localhost]",
+	})
+	if ports := f.judge(f.engine(), policy.Bypass, "curl localhost:3000").Grant.Ports; len(ports) > 0 {
+		t.Errorf("the mode alone opens the ports %v", ports)
+	}
 }
 
 func TestLevelsAndParts(t *testing.T) {
@@ -92,6 +107,11 @@ func TestSuggestionsAreNarrow(t *testing.T) {
 		"@mcp__db__query {}":                "mcp__db__query",
 		"PATH=sub make":                     "Bash(PATH=sub make)",
 		"python3 - <<EOF\npass\nEOF":        "",
+		"grep -r a ~":                       "",
+		"node a.js /":                       "",
+		"git stash":                         "Bash(git stash)",
+		"aws s3 ls":                         "Bash(aws s3 ls)",
+		"cd ~/outside && make":              "Bash(make) Read(~/outside/**)",
 		"cat $FILE":                         "",
 		"node --import tsx a.ts":            "Bash(node --import tsx a.ts)",
 		"make; $X":                          "",

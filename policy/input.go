@@ -233,9 +233,9 @@ func (f *facts) line(text string) {
 
 func (f *facts) command(i int, c shellparse.Command) {
 	command := Command{
-		Span: Span{c.Start, c.End}, Text: clipTo(c.Text, maxCommandText), Words: orEmpty(c.Words), Prefix: orEmpty(c.Prefix),
-		Exact: orEmpty(c.Exact), ReadsCode: c.ReadsCode,
-		Form: newForm(c.Form), Also: []Form{}, Effects: orEmpty(c.Effects), Variables: orEmpty(c.Variables),
+		Span: Span{c.Start, c.End}, Text: clipTo(c.Text, maxCommandText), Words: c.Words, Prefix: c.Prefix,
+		Exact: c.Exact, ReadsCode: c.ReadsCode,
+		Form: newForm(c.Form), Also: []Form{}, Effects: c.Effects, Variables: c.Variables,
 	}
 	for _, form := range c.Also {
 		command.Also = append(command.Also, newForm(form))

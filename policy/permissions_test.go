@@ -30,7 +30,7 @@ func TestModeTable(t *testing.T) {
 	columns := [][]policy.Mode{{policy.Default}, {policy.AcceptEdits}, {policy.Auto}, {policy.Plan, policy.Chat}, {policy.Bypass}}
 	for decisions, calls := range map[string][]string{
 		"allow allow allow allow allow": {
-			"cat README.md", "grep -r TOKEN .", "ls -a api", "ls .env", "cat web/.env.test", "sleep 1 &", "@Read README.md", "@LS .", "@Grep api",
+			"cat README.md", "grep -r TOKEN .", "ls -a api", "ls .env", "du -s *", "cat web/.env.test", "sleep 1 &", "@Read README.md", "@LS .", "@Grep api",
 			"@Task explore", "@ExitPlanMode plan", `@TodoWrite {"todos":[]}`, `@Context {"action":"view"}`, "@Skill review",
 		},
 		"ask ask allow ask allow": {"cat /etc/hosts", "head -c 1 /dev/zero", "cat " + scratch, "@Read /etc/hosts"},
@@ -50,11 +50,11 @@ func TestModeTable(t *testing.T) {
 		},
 		"ask ask ask deny ask": {
 			"touch ~/new", "@Write ../new.txt", "echo a > link-out/a", "@Unsandboxed ls", "$TOOL", "rm -r $DIR",
-			"cp .env.example .env.local", "@Write sub/.env",
+			"cp .env.example .env.local", "gh auth token", "@Write sub/.env",
 		},
 		"deny deny deny deny deny": {
 			"rm -rf .", "rm -rf ..", "rm -rf ~", "rm -rf /", "rm -rf /usr", "rm -rf /var", "rm -rf /tmp", "rm -r /usr/lib", "mv " + f.work + " /tmp/x",
-			"doas ls", ":(){ :|:& };:", "chmod -R 777 /", "chmod -R 777 /etc", "chmod -R 777 /var", "echo a > /dev/sda", "@Write /etc/hosts",
+			"doas ls", ":(){ :|:& };:", "chmod -R 777 /", "chmod -R 777 /etc", "chmod -R a+w /var", "cp -r sub/. .git", "chmod -R 777 /var", "echo a > /dev/sda", "@Write /etc/hosts",
 			"cat api/.env", "cat .env.production", "cat ../other/.env", "echo a >> .env", "rm .env", "rm -r api", "mv api old", "cp .env x", "python3 app.py .env",
 			"cat ~/.netrc", "cat ~/.config/gh/hosts.yml", "grep -r a ~/.ssh", "@Read ~/.belay/settings.json", "@Write ~/.ssh/authorized_keys",
 			"@Read /proc/self/environ", "@Read /etc/shadow", "@Write .mcp.json", "mkdir .belay", "echo a >> ~/.zshrc", "@Write ~/.gitconfig",
@@ -103,7 +103,7 @@ func TestRules(t *testing.T) {
 		calls []string
 	}{
 		{policy.Default, []string{"allow Bash(npm run test:*)", "allow Bash(make *)", "allow Bash(go vet)", "allow Bash(CI=1 cargo test)"}, []string{
-			"allow npm run test:unit", "ask npm run tests", "ask npm 'run test'", "allow make", "ask makefile", "ask go vet ./...", "allow cargo test",
+			"allow npm run test:unit", "allow /usr/bin/time -v make", "ask sub/time make", "ask npm run tests", "ask npm 'run test'", "allow make", "ask makefile", "ask go vet ./...", "allow cargo test",
 			"ask make > out", "ask make -C ~/outside", "ask make < ~/outside/notes.txt", "ask LD_PRELOAD=x make", "ask echo ${x@P}; make",
 		}},
 		{policy.Default, []string{`allow Bash(tool \*)`}, []string{"allow tool '*'", "ask tool a", `ask other "it's" '*.x' '' '$a'`, "ask touch 'odd name/*.txt' app/[i]d]"}},

@@ -44,7 +44,10 @@ func suggest(in *Input, result answer) []string {
 			rules = append(rules, in.pathRule(p, p.Name), in.pathRule(p, p.Real))
 		}
 	}
-	rules = union(rules)
+	// A rule for all in a folder covers the folder too.
+	rules = slices.DeleteFunc(union(rules), func(rule string) bool {
+		return slices.Contains(rules, strings.TrimSuffix(rule, ")")+"/**)")
+	})
 	malformed := func(text string) bool {
 		_, err := ParseRule(layers.Rule{Text: text}, Allow)
 		return err != nil
@@ -133,6 +136,8 @@ func (p places) pathRule(path Path, name string) string {
 		pattern = "~" + escapeGlob(name[len(p.Home):])
 	}
 	switch {
+	case path.Access != shellparse.List && name != p.Workspace && (within(p.Workspace, name) || within(p.Home, name)):
+		pattern = "" // which is malformed, where all of HOME or more would be too wide
 	case path.Dir && path.Access != shellparse.List:
 		pattern = strings.TrimSuffix(pattern, "/") + "/**"
 	case pattern == "~":

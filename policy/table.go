@@ -264,10 +264,7 @@ func (b *tableBuilder) addRestriction(rule pathRule) {
 		glob: fold(strings.TrimSuffix(rule.Glob, "/**")),
 	}
 	if rule.reads {
-		entry.Access = append(entry.Access, reading()...)
-	}
-	if rule.reads && rule.rule >= 0 { // the names of secrets may be listed
-		entry.Access = append(entry.Access, shellparse.List)
+		entry.Access = append(append(entry.Access, reading()...), shellparse.List)
 	}
 	end := "(?:/|$)"
 	if rule.FilesOnly {

@@ -144,6 +144,7 @@ func TestFileTools(t *testing.T) {
 cp a .git => cp read:a write:.git/a
 cp -t docs a b => cp read:a write:docs/a read:b write:docs/b
 cp -a src out => cp read*:src write*:out
+mv a /dev/null => mv delete*:a delete:/dev/null
 mv src docs => mv delete*:src write*:docs/src
 mv README.md b => mv delete:README.md write:b
 ln .env x => ln changes write:.env write:x
@@ -232,6 +233,8 @@ git rm -r --cached src => git changes read*:.
 git stash show -p => git read*:.
 git -C ~/other commit => git changes list:~/other mention:~/other read*:~/other write:~/other
 git -C src commit => git changes list:src mention:src read*:src
+git --git-dir=.git log => git read*:.git read*:.
+git -C src --git-dir=.git log => git runs_code list:src read*:src/.git read*:src
 git stash drop => git destroys read*:.
 git apply --check p => git read:p read*:.
 git clone git@example.com:a/b out => git changes network write:out read*:. @example.com

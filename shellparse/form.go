@@ -2,6 +2,7 @@ package shellparse
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -106,7 +107,11 @@ func (c catalog) plain(words []word) []word {
 			words = words[1:]
 			continue
 		}
-		if found, ok := c[words[0].text]; !ok || !found.does.has(harmless) {
+		name := words[0].text
+		if isSystemProgram(name) {
+			name = path.Base(name)
+		}
+		if found, ok := c[name]; !ok || !found.does.has(harmless) {
 			break
 		}
 		v := c.read(words)

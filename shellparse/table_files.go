@@ -128,6 +128,9 @@ func copyFiles(c *command) {
 			to = below(target, word{text: path.Base(from.text), unknown: from.unknown, numeric: from.numeric})
 		}
 		c.copySource(from, to, deep)
+		if c.name != "cp" && isStream(to.text) {
+			c.path(to, Delete) // the device is replaced, not written to
+		}
 		c.touch(to, Path{Access: Write, Recursive: deep})
 		if suffix, ok := c.value("--suffix"); ok {
 			to.text += suffix.text

@@ -9,7 +9,7 @@ import (
 func git() program {
 	return program{
 		names: "git", does: ownFlags, more: gitOptions,
-		flags: "-C=dir -c= --config-env=:injects:hides --exec-path=?program --git-dir=tree:injects --work-tree=tree:code --namespace= " +
+		flags: "-C=dir -c= --config-env=:injects:hides --exec-path=?program --git-dir=tree --work-tree=tree:code --namespace= " +
 			"--attr-source= -p,--paginate:code -P,--no-pager --no-optional-locks --literal-pathspecs --bare:injects -v,--version -h,--help:code",
 		subs: slices.Concat(gitReaders(), gitEditors(), gitRemotes()),
 	}
@@ -147,6 +147,11 @@ func gitOptions(c *command) {
 	if c.does.has(changes|destroys) && len(c.subs) > 0 && !among(c.subs[0], "clone init config") && c.dirs[0] != c.w.env.Dir {
 		if root := c.repository(); root != c.w.repository(c.w.env.Dir) && exists(filepath.Join(root, ".git")) {
 			c.path(literal(root), Write)
+		}
+	}
+	for _, dir := range c.values("--git-dir") { // the settings of any but the protected one may run code
+		if dir.unknown || c.pwd().unknown || c.w.absolute(c.dirs[0], dir.text) != filepath.Join(c.w.repository(c.w.env.Dir), ".git") {
+			c.does |= runsCode | injects
 		}
 	}
 	for _, f := range c.flags {

@@ -30,12 +30,21 @@ grant contains {"kind": "write", "to": path.real} if {
 grant contains {"kind": kind, "to": input.paths[need.path].real} if {
 	some need in needs
 	kind := {"ask_rule": "open", "new_secret": "open", "tracked_protected": "unlock"}[need.class]
+	[need.class, need.path in secret_paths] != ["ask_rule", true]
 }
 
 # A build that merely may need a host gets none: the proxy asks when it connects.
 grant contains {"kind": "host", "to": host.name} if {
 	some host in input.hosts
 	_reaches(host.command)
+}
+
+# One of the machine's own ports is opened by approving the line that names it, but by no mode or Bash rule.
+grant contains {"kind": "port", "to": format_int(host.port, 10)} if {
+	input.mode != "bypassPermissions"
+	some host in input.hosts
+	host.port != 0
+	{"class": "network", "command": host.command, "covered": false} in needs
 }
 
 # A private address may be dialled only when a rule names that very host.
@@ -57,9 +66,19 @@ grant contains {"kind": "command", "to": lasting.key} if {
 
 default _workspace_access := "read"
 
-_workspace_access := "write" if _active_commands != set()
+_workspace_access := "write" if {
+	some i in _active_commands
+	not _only_fetches(i)
+}
 
 _workspace_access := "write" if changed_paths[_].zone == "workspace"
+
+# All the files that such a command writes are among its paths, but for git's own.
+_only_fetches(i) if {
+	input.commands[i].effects == ["network"]
+	not input.commands[i].program in {"git", "gh"}
+	input.hosts[_].command == i
+}
 
 # A folder above the workspace or above a store of secrets is only ever listed.
 _path_access(path) := "list" if {

@@ -26,7 +26,7 @@ classes := {
 	"hidden": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
 	"new_secret": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 1],
 	"tracked_protected": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
-	"prints_secret": ["confirm", "confirm", "confirm", "confirm", "confirm", "confirm", 2],
+	"prints_secret": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
 	"may_match": ["confirm", "confirm", "confirm", "confirm", "confirm", "confirm", 1],
 	"ask_rule": ["confirm", "confirm", "confirm", "confirm", "confirm", "confirm", 1],
 	"custom_ask": ["confirm", "confirm", "confirm", "confirm", "confirm", "confirm", 1],

@@ -21,12 +21,16 @@ needs contains {"class": class, "rule": rule, "path": i, "subject": name, "cover
 	some [i, name, found, rule] in path_hits
 	path := input.paths[i]
 	class := _hit_class(found, path)
+	not [class, path.access] in {["secret", "list"], ["env_file", "list"]}
 }
 
 needs contains {"class": class, "path": i} if {
 	some i, path in changed_paths
 	class := _change_class(path)
 }
+
+# The names of secrets may be listed, but no approval of that opens them.
+secret_paths := {i | some [i, _, class, _] in path_hits; class in {"secret", "env_file"}}
 
 changed_paths := {i: path | some i, path in input.paths; writes[path.access]}
 
@@ -56,6 +60,7 @@ _spared(entry, _, name) if {
 _spared(entry, path, _) if {
 	entry.files_only
 	path.dir
+	[entry.class, path.access, path.recursive] != ["protected", "write", true] # as cp -r over .git is
 }
 
 _spared(entry, path, _) if {
@@ -72,6 +77,7 @@ _spared(entry, path, _) if {
 	entry.class == "env_file"
 	input.commands[path.command].program == "mkdir"
 	not path.redirect
+	not path.exists
 }
 
 _hit_class(class, path) := "new_secret" if {
