@@ -119,7 +119,7 @@ func TestRegoThatFailsAtRunTimeDenies(t *testing.T) {
 		chain(`"xxxxxxxx"`, `concat("", [%[1]s, %[1]s])`, 40):                                        "too much memory",
 		chain(`"xxxxxxxx"`, `replace(%[1]s, "x", %[1]s)`, 6):                                         "too much memory",
 		strings.Replace(chain(`99999`, `%[1]s * %[1]s`, 40), `""`, "0", 1):                           "too much memory",
-		`deny contains format_int(json.unmarshal("1e99999"), 2)`:                                     "too much memory",
+		`deny contains format_int(1e9999, 2)`:                                                        "too much memory",
 		chain(`" "`, `sprintf(replace(%[1]s, " ", "%%9999d"), [1])`, 3):                              "too much memory",
 		`deny contains "x" if { s := split(sprintf("%9999d", [1]), ""); s[_] == s[_]; s[_] == "y" }`: "ran too long",
 	} {
