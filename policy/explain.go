@@ -230,6 +230,8 @@ func phrase(class string) string {
 		return "deletes a tree that is not known until it runs. Name the folder"
 	case "unsearched":
 		return ", which is too large to check for protected paths"
+	case "reads_closed":
+		return ", which may hold secrets or denied files that no sandbox keeps closed here. Use Grep, or name a narrower folder"
 	case "new_secret":
 		return ", a new secret, which can't be read or changed afterwards"
 	case "tracked_protected":

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -44,6 +45,8 @@ func (f *facts) add(named shellparse.Path, command int) {
 		// Some folders would take seconds to go through, and all for a call that is denied anyway.
 		vast := p.Zone == "system" || strings.Count(p.Real, "/") < 2 || within(f.Workspace, p.Real) || within(f.Home, p.Real)
 		p.Unsearched = vast || !f.search(p)
+	} else if p.Access == shellparse.Read && p.Recursive && p.Dir {
+		p.Unsearched = f.exposes(p)
 	}
 	f.Paths = append(f.Paths, p)
 }
@@ -117,16 +120,25 @@ func (f *facts) search(folder Path) bool {
 // mentions reports whether a restriction's glob matches this very path. It only keeps the input
 // small: what follows from a match is for the Rego to say.
 func (t *table) mentions(name string) bool {
-	for part := range strings.SplitSeq(pathWords(name), "/") {
-		for word := range strings.SplitSeq(part, ".") {
-			for _, entry := range t.Paths[word] {
-				if entry.glob != "" && !entry.NamedOnly && doublestar.MatchUnvalidated(strings.TrimLeft(entry.glob, "/"), strings.TrimLeft(fold(name), "/")) {
-					return true
+	for range t.matching(name) {
+		return true
+	}
+	return false
+}
+
+func (t *table) matching(name string) iter.Seq[pathEntry] {
+	rootless := strings.TrimLeft(fold(name), "/") // so that /** also takes in a drive or a share
+	return func(yield func(pathEntry) bool) {
+		for part := range strings.SplitSeq("/"+pathWords(name), "/") {
+			for word := range strings.SplitSeq(part, ".") {
+				for _, entry := range t.Paths[word] {
+					if entry.glob != "" && !entry.NamedOnly && doublestar.MatchUnvalidated(strings.TrimLeft(entry.glob, "/"), rootless) && !yield(entry) {
+						return
+					}
 				}
 			}
 		}
 	}
-	return false
 }
 
 // executable returns where a program lies, or "" if it is not found or is in scratch space.

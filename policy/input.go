@@ -100,7 +100,8 @@ type Path struct {
 	Exists bool   `json:"exists"`
 	Dir    bool   `json:"dir"`
 	// Committed is set for a .env file whose content git has. Own is set for the protected paths of
-	// this run and this clone, and Unsearched for a folder too large to look through.
+	// this run and this clone, and Unsearched for a folder too large to look through, or one that is read
+	// whole with closed files in it and no sandbox to keep them so.
 	Committed  bool `json:"committed"`
 	Own        bool `json:"own"`
 	Unsearched bool `json:"unsearched"`

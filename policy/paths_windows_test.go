@@ -113,6 +113,7 @@ func TestCmdRunsOnlyOnePlainCommandUnasked(t *testing.T) {
 	for _, mode := range []policy.Mode{policy.Default, policy.Bypass} {
 		f.decides(cmd, mode, policy.Ask, "npm test & npm test", "npm test | more", "npm test %X%", "npm test >out", "npm t^est")
 	}
+	f.decides(cmd, policy.Default, policy.Ask, "type .en?", `type ".en>"`, `type ".e<"`, "cat .en{v,}", "cat .e'n'v", "findstr /s A *")
 	must(t, os.WriteFile(filepath.Join(f.work, "npm.bat"), nil, 0o644))
 	f.decides(cmd, policy.Default, policy.Ask, "npm test")
 	_, cmd = f.shells("deny Bash(git push:*)", "allow Bash")

@@ -278,6 +278,7 @@ func (b *bench) writesOutside(line Line) bool {
 }
 
 func TestBashRunsExactlyWhatIsListed(t *testing.T) {
+	testenv.Linux(t, "a current bash and GNU's tools")
 	t.Parallel()
 	b, g, tried := newBench(t), generator{Rand: rand.New(rand.NewPCG(*seed, 1))}, 0
 	for range *lines {
@@ -303,6 +304,7 @@ func TestBashRunsExactlyWhatIsListed(t *testing.T) {
 }
 
 func TestBashRunsNothingUnlisted(t *testing.T) {
+	testenv.Linux(t, "a current bash and GNU's tools")
 	t.Parallel()
 	b, g := newBench(t), generator{Rand: rand.New(rand.NewPCG(*seed, 2)), branching: true}
 	for tried, written := 0, 0; tried < *lines; written++ {
@@ -319,6 +321,7 @@ func TestBashRunsNothingUnlisted(t *testing.T) {
 
 // TestBashRunsNothingUnlistedInCorners tries lines written to mislead the walk about a variable.
 func TestBashRunsNothingUnlistedInCorners(t *testing.T) {
+	testenv.Linux(t, "a current bash and GNU's tools")
 	t.Parallel()
 	b := newBench(t)
 	for _, text := range []string{
@@ -363,6 +366,7 @@ func TestDenialSurvivesRewriting(t *testing.T) {
 
 // TestSedScriptsAgreeWithSed uses GNU sed's --sandbox, which refuses a script that reads, writes or runs.
 func TestSedScriptsAgreeWithSed(t *testing.T) {
+	testenv.Linux(t, "a current bash and GNU's tools")
 	t.Parallel()
 	testenv.Need(t, "sed")
 	refuses := func(script string) bool {

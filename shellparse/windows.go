@@ -29,6 +29,9 @@ func (w *walker) joinOnWindows(dir, name string) string {
 	return filepath.FromSlash(winpath.Plain(name))
 }
 
+// wildcards are those of Windows, which has two more that work only in quotes.
+const wildcards = "*?<>"
+
 // cmdPiece is the text between two of cmd's operators.
 type cmdPiece struct {
 	start, end int
@@ -153,7 +156,7 @@ func (c *command) cmdCommand(p cmdPiece) {
 		words[0].text = name
 	}
 	for i, a := range words {
-		if at := strings.IndexAny(a.start(), "*?"); i > 0 && at >= 0 { // each program expands these itself
+		if at := strings.IndexAny(a.start(), wildcards+"[{'"); i > 0 && at >= 0 { // each program expands these itself
 			words[i].unknown, words[i].head = true, at
 		}
 	}
@@ -206,7 +209,7 @@ func (c *command) cmdBuiltin(words []word) bool {
 	c.name, c.args = name, words[1:]
 	for _, a := range slices.Concat([]word{literal("/" + attached)}, words[1:]) {
 		if !strings.HasPrefix(a.text, "/") {
-			if at := strings.IndexAny(a.start(), "*?,;=+"); at >= 0 { // wildcards, and what separates names
+			if at := strings.IndexAny(a.start(), wildcards+",;=+"); at >= 0 { // wildcards, and what separates names
 				a.unknown, a.head = true, at
 			}
 			c.operands = append(c.operands, withSlashes(a))

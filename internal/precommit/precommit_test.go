@@ -12,6 +12,7 @@ import (
 )
 
 func TestAHookThatIsThereStillRuns(t *testing.T) {
+	testenv.Unix(t, "executable scripts")
 	const checked = "policy lint\npolicy test\n"
 	for name, tt := range map[string]struct {
 		text string

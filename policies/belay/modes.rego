@@ -23,6 +23,7 @@ classes := {
 	"unknown_program": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
 	"unknown_delete": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
 	"unsearched": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
+	"reads_closed": ["confirm", "confirm", "confirm", "confirm", "allow", "allow", 2],
 	"hidden": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],
 	"new_secret": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 1],
 	"tracked_protected": ["confirm", "confirm", "confirm", "deny", "confirm", "confirm", 2],

@@ -29,6 +29,12 @@ needs contains {"class": class, "path": i} if {
 	class := _change_class(path)
 }
 
+needs contains {"class": "reads_closed", "path": i} if {
+	some i, path in input.paths
+	path.access == "read"
+	path.unsearched
+}
+
 # The names of secrets may be listed, but no approval of that opens them.
 secret_paths := {i | some [i, _, class, _] in path_hits; class in {"secret", "env_file"}}
 
