@@ -48,7 +48,7 @@ func TestCheck(t *testing.T) {
 			`C:\work\nul`, `C:\work\CON.txt`, `C:\work\aux .c`, `C:\com1`, `C:\LPT²`, `C:\conin$`, `C:\nul:x`, `\\.\C:`, `\\.\pipe\x`,
 			`\\.\PhysicalDrive0`, `\\?\GLOBALROOT\Device\x`, `\??\Volume{1}\x`, `\\.\C:\..\D:\x`,
 		},
-		"network share": {`\\localhost\c$\work\.env`, "//127.0.0.1/c$/x", `\\nas\other\x`, `\\?\UNC\example.com\x`, `\\nas`, "///nas/code"},
+		"network share": {`\\localhost\c$\work\.env`, "//127.0.0.1/c$/x", `\\nas\media\x`, `\\?\UNC\example.com\x`, `\\nas`, "///nas/code"},
 	} {
 		for _, name := range names {
 			if err := Check(name, `C:\work`, `\\nas\code\work`); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
