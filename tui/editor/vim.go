@@ -43,10 +43,13 @@ func (e *Editor) pressVim(key Key) bool {
 	case !v.normal:
 		return e.press(key)
 	case key == "." && v.pending == "":
-		v.keys = nil
-		for _, k := range v.change {
+		// Where the change's command now fails, a dot that it typed is taken for this command again.
+		change := v.change
+		v.keys, v.change = nil, nil
+		for _, k := range change {
 			e.pressVim(k)
 		}
+		v.change = change
 	case key == "u" && v.pending == "":
 		e.travel(&e.undo, &e.redo)
 	case key == "ctrl+r":
