@@ -91,7 +91,7 @@ func unstarted(tb testing.TB, width, height int, stateDir string) *rig {
 	r := &rig{tb: tb, sim: tcell.NewSimulationScreen("UTF-8"), backend: &backend{status: app.Status{
 		Version: "1.0.0", Provider: "anthropic", Model: providers.Model{ID: "claude-sonnet", Window: 200_000},
 		Dir: "/home/u/src/ledger", Mode: policy.Default, ActsAs: policy.Default,
-		Sandbox: sandbox.Level{Name: "landlock+ns", Confined: true},
+		Sandbox: sandbox.Level{Name: "landlock", Confined: true},
 	}}}
 	if err := r.sim.Init(); err != nil {
 		tb.Fatal(err)
@@ -126,8 +126,18 @@ func (r *rig) write(text string) {
 	}
 }
 
-// answer presses a key long after a question has come.
-func (r *rig) answer(key editor.Key) { r.Press(key, time.Now().Add(time.Minute)) }
+// late presses keys together, long after a question has come.
+func (r *rig) late(keys ...editor.Key) {
+	for _, key := range keys {
+		r.Press(key, time.Now().Add(time.Minute))
+	}
+}
+
+// answer waits for the answer to a question.
+func (r *rig) answer(answered chan event.Answer) event.Answer {
+	r.until("the answer", func() bool { return len(answered) > 0 })
+	return <-answered
+}
 
 func (r *rig) resize(width, height int) {
 	r.sim.SetSize(width, height)

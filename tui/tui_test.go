@@ -122,19 +122,19 @@ func TestAnswers(t *testing.T) {
 	for key, want := range map[editor.Key]event.Choice{"y": event.Once, "s": event.Session, "a": event.Always, "n": event.No, "esc": event.No, "u": event.OnceThenAuto} {
 		r := newRig(t, 80, 24)
 		answered := r.put(pushQuestion())
-		r.answer(key)
-		if got := <-answered; got != (event.Answer{Choice: want}) {
+		r.late(key)
+		if got := r.answer(answered); got != (event.Answer{Choice: want}) {
 			t.Errorf("%s answered %+v", key, got)
 		}
 		r.hides("Run this command?")
 	}
 	r := newRig(t, 80, 24)
 	answered := r.put(pushQuestion())
-	r.answer("m")
+	r.late("m")
 	r.write("say ")
 	r.Paste("yes\n")
 	r.write("no\n")
-	if got := <-answered; got != (event.Answer{Message: "say yes\nno"}) {
+	if got := r.answer(answered); got != (event.Answer{Message: "say yes\nno"}) {
 		t.Errorf("a message answered %+v", got)
 	}
 }
@@ -150,13 +150,29 @@ func TestWhatNeverAnswers(t *testing.T) {
 	r.Press("y", early)
 	r.until("the keys to work", func() bool { return r.Approval().Shown() == 0 })
 	r.Paste(" y\n")
-	r.answer("enter")
-	r.answer("a") // not offered, as there is no rule to save
+	r.late("enter")
+	r.late("a") // not offered, as there is no rule to save
 	typed := time.Now()
 	r.press("h")
 	r.Press("y", typed)
 	if r.Approval() == nil || r.Editor.Text() != "I say y\nahy" {
 		t.Errorf("answered: %t; the composer has %q", r.Approval() == nil, r.Editor.Text())
+	}
+}
+
+func TestAWordIsNoAnswer(t *testing.T) {
+	for _, word := range []string{"abort", "stop", "use it", "yes\n"} {
+		r := newRig(t, 80, 24)
+		answered := r.put(pushQuestion())
+		r.late(editor.Key(word[:1]))
+		for _, char := range word[1:] {
+			r.Press(editor.Key(strings.ReplaceAll(string(char), "\n", "enter")), time.Now())
+		}
+		r.until("the keys to work", func() bool { return r.Approval() == nil || r.Approval().Shown() == 0 })
+		r.late("n")
+		if got := r.answer(answered); got.Choice != event.No || r.Editor.Text() != strings.TrimSpace(word) {
+			t.Errorf("%q answered %+v, and left %q in the composer", word, got, r.Editor.Text())
+		}
 	}
 }
 
@@ -289,7 +305,7 @@ func TestAnyTextAnyKeysAnySize(t *testing.T) {
 	})
 	texts := rapid.Map(rapid.SliceOfN(pieces, 0, 25), func(p []string) string { return strings.Join(p, "") })
 	keys := rapid.SampledFrom([]editor.Key{"pgup", "pgdn", "ctrl+o", "up", "down", "left", "ctrl+home", "ctrl+w", "ctrl+k", "ctrl+j", "backspace", "/", "語"})
-	rapid.Check(t, func(rt *rapid.T) {
+	testenv.Property(t, func(rt *rapid.T) {
 		r := newRig(t, 80, 24)
 		for i := range 12 {
 			text, id := texts.Draw(rt, "text"), fmt.Sprint(i)

@@ -93,6 +93,13 @@ func (a *App) Reconnect() error {
 	return a.use(endpoint, endpoint.Model)
 }
 
+// Endpoint is the provider and the model in use.
+func (a *App) Endpoint() providers.Endpoint {
+	endpoint := a.conn.Load().Endpoint()
+	endpoint.Model = a.models.Known().ID
+	return endpoint
+}
+
 // Models lists what the provider offers.
 func (a *App) Models(ctx context.Context) ([]providers.Model, error) {
 	return a.conn.Load().Models(ctx)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,9 +16,6 @@ import (
 	"github.com/belay-agent/belay/tui/syntax"
 )
 
-// holdTime is how long a question must have been in sight, with nothing typed, before a key answers it.
-const holdTime = 500 * time.Millisecond
-
 // Approval is a question that waits for the user.
 type Approval struct {
 	event.Question
@@ -26,10 +24,16 @@ type Approval struct {
 	Details []styled.Para
 	// Message is the editor of a refusal's message, once the user has chosen to write one.
 	Message *editor.Editor
+	// Reply is the editor of the answer, in a view where answers are typed as lines.
+	Reply editor.Editor
 
 	// ready is when keys begin to answer; it is zero until the question has been drawn.
-	ready  time.Time
-	answer func(event.Answer)
+	ready time.Time
+	// unsure is the keys of choices that were typed but did not answer. They may be the start of a word.
+	unsure string
+	// pending is the timer that makes the last key the answer, unless another key comes first.
+	pending *time.Timer
+	answer  func(event.Answer)
 }
 
 // Choice is one way to answer.
@@ -51,6 +55,7 @@ func (d *Driver) Approval() *Approval {
 }
 
 func (d *Driver) ask(ctx context.Context, q event.Question) event.Answer {
+	q.Title = strings.Replace(q.Title, " "+d.Dir+string(filepath.Separator), " ", 1)
 	a := &Approval{Question: q, Choices: d.choices(q), Details: d.details(q)}
 	withdraw := func() { d.asked = slices.DeleteFunc(d.asked, func(other *Approval) bool { return other == a }) }
 	defer d.Post(withdraw)
@@ -96,56 +101,6 @@ func (d *Driver) details(q event.Question) []styled.Para {
 	add("Grants", granted, words.Grant(d.Home, d.Workspace, q.Grant))
 	add("Always", styled.Info, rules)
 	return paras
-}
-
-// Shown tells that the question is being drawn. It returns how much longer keys won't answer it.
-func (a *Approval) Shown() time.Duration {
-	if a.ready.IsZero() {
-		a.hold()
-	}
-	return max(time.Until(a.ready), 0)
-}
-
-func (a *Approval) hold() { a.ready = time.Now().Add(holdTime) }
-
-// Answer answers with a line that was read whole: a choice's key or word, or else a refusal's message.
-func (a *Approval) Answer(line string) {
-	line = strings.TrimSpace(line)
-	for _, c := range a.Choices {
-		if strings.EqualFold(line, string(c.Key)) || strings.EqualFold(line, c.Short) {
-			a.answer(event.Answer{Choice: c.choice})
-			return
-		}
-	}
-	a.answer(event.Answer{Message: line})
-}
-
-func (d *Driver) pressApproval(a *Approval, key editor.Key, when time.Time) {
-	at := slices.IndexFunc(a.Choices, func(c Choice) bool { return c.Key == key })
-	ready := !a.ready.IsZero() && when.After(a.ready)
-	switch {
-	case a.Message != nil && key == "esc":
-		a.Message = nil
-	case key == "esc", key == "ctrl+c":
-		d.Interrupt()
-		a.answer(event.Answer{}) // a background command asks outside any turn
-	case a.Message != nil:
-		if !a.Message.Press(key) && key == "enter" {
-			a.answer(event.Answer{Message: a.Message.Text()})
-		}
-	case at >= 0 && ready && key == withMessage:
-		a.Message = new(editor.Editor)
-	case at >= 0 && ready:
-		a.answer(event.Answer{Choice: a.Choices[at].choice})
-	case key.Rune() != 0, key == "backspace":
-		// The user is still writing. An answer that merely came too soon starts no message.
-		if at < 0 || d.Editor.Text() != "" {
-			d.Editor.Press(key)
-		}
-		if !a.ready.IsZero() {
-			a.hold()
-		}
-	}
 }
 
 // Rows lays out all that is being approved. Marked is the first row with a part that caused the question.

@@ -83,6 +83,8 @@ type Driver struct {
 	Since    time.Time
 	// Suggestions completes what is at the cursor.
 	Suggestions Suggestions
+	// LineAnswers is set by a view in which the answer to a question is typed as a line.
+	LineAnswers bool
 
 	view    View
 	ctx     context.Context

@@ -50,6 +50,7 @@ func TestTerminalCommands(t *testing.T) {
 		{"/todos", "", "in progress  Change it"},
 		{"/diff", "", "1 + two"},
 		{"/refresh", "", "a.txt"},
+		{"/undo 3", "", "usage: /undo"},
 		{"/undo", "", "a.txt"},
 		{"/redo", "", "a.txt"},
 		{"/tools", "", "MultiEdit"},

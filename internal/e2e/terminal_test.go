@@ -288,8 +288,9 @@ func TestTerminalREPL(t *testing.T) {
 	term.await("Run this command?", "a: always")
 	term.answer("y")
 	term.await("touch approved: approved", "\ntouch refused\n")
-	term.answer("n")
+	term.answer("abort that\r")
 	term.await("touch refused: not approved", "Done␛[2J.")
+	contains(t, fmt.Sprint(w.last().Results()), "abort that")
 	if !w.exists("approved") || w.exists("refused") {
 		t.Error("the wrong commands ran")
 	}

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 func TestReplacements(t *testing.T) {
@@ -37,7 +39,7 @@ func TestPath(t *testing.T) {
 
 func TestStreamCutAnywhere(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"\x1b", "[", "(", "B", "31", "m", "\r", "\n", "語", "\u202e", "\xe8", "a"})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		whole := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
 		var stream Stream
 		got := ""

@@ -55,6 +55,7 @@ type repl struct {
 func Run(ctx context.Context, backend console.Backend, o console.Options) (err error) {
 	r := new(repl)
 	r.Driver = console.New(ctx, backend, r, o)
+	r.LineAnswers = true
 	typed := term.IsTerminal(int(os.Stdin.Fd()))
 	if r.styles = typed && term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb"; !r.styles {
 		r.device = newLines(r, typed)
@@ -311,7 +312,7 @@ func (r *repl) input() (prompt styled.Line, e *editor.Editor) {
 	case a != nil && a.Shown() > 0:
 		return nil, nil
 	case a != nil:
-		return styled.Of(a.Style()|styled.Bold, "Answer: "), new(editor.Editor)
+		return styled.Of(a.Style()|styled.Bold, "Answer: "), &a.Reply
 	case p != nil:
 		return styled.Of(styled.Bold, "Number or name: "), &p.Filter
 	case r.Quitting() > 0:

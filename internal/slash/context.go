@@ -77,7 +77,7 @@ func blockRows(blocks []session.Block) []Row {
 		case b.Folded:
 			state = "folded"
 		default:
-			state = words.Tokens(b.Size / bytesPerToken)
+			state = words.Tokens(b.Size/bytesPerToken) + " tokens"
 		}
 		rows = append(rows, Row{fmt.Sprintf("#%-4d %s", b.Entry.ID, state), strings.Repeat("│ ", b.Depth) + b.Label()})
 	}

@@ -95,7 +95,7 @@ func (j *job) init() error {
 	return j.prompt(`Write AGENTS.md at the root of this repository, for a coding agent that is new to it. ` +
 		`If there is one already, improve it and keep what is still true. Look at the build files, the CI and the README first. ` +
 		`Give the commands that build, lint and test (one test too), the layout, and the conventions that the code doesn't make obvious. ` +
-		`State only what you found, in at most 60 lines.`)
+		`State only what you found, in at most 60 lines. ` + j.args)
 }
 
 func (j *job) vim() error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,29 +18,43 @@ import (
 func (j *job) model() error {
 	name := j.args
 	if name == "" {
-		models, err := j.Models(j.ctx)
-		if err != nil {
-			return fmt.Errorf("%w; /model NAME works without the list", err)
-		}
-		now := j.Status()
-		menu := Menu{Title: "Models of " + now.Provider}
-		for i, m := range models {
-			if m.ID == now.Model.ID {
-				menu.Start = i
-			}
-			menu.Rows = append(menu.Rows, Row{m.ID, aboutModel(m)})
+		menu := j.modelMenu()
+		if j.ctx.Err() != nil {
+			return j.ctx.Err()
 		}
 		i, chosen := j.front.Pick(j.ctx, menu)
 		if !chosen {
 			return nil
 		}
-		name = models[i].ID
+		name = menu.Rows[i].Key
 	}
 	m, err := j.SetModel(j.ctx, name)
 	if err != nil {
 		return err
 	}
 	return j.say("The model is %s, from %s.", m.ID, j.Status().Provider)
+}
+
+// modelMenu lists the provider's models, or the one in use if it has no list, and then the other providers.
+func (j *job) modelMenu() Menu {
+	now := j.Status()
+	menu := Menu{Title: "Models of " + now.Provider}
+	models, err := j.Models(j.ctx)
+	if err != nil && j.ctx.Err() == nil {
+		j.front.Show(Page{Body: "There is no list of models, but /model NAME takes any: " + err.Error()})
+	}
+	if menu.Start = slices.IndexFunc(models, func(m providers.Model) bool { return m.ID == now.Model.ID }); menu.Start < 0 {
+		models, menu.Start = append([]providers.Model{now.Model}, models...), 0
+	}
+	for _, m := range models {
+		menu.Rows = append(menu.Rows, Row{m.ID, aboutModel(m)})
+	}
+	for _, provider := range j.Config.ProviderNames() {
+		if provider != now.Provider {
+			menu.Rows = append(menu.Rows, Row{provider, "Another provider"})
+		}
+	}
+	return menu
 }
 
 func aboutModel(m providers.Model) string {
@@ -137,7 +152,8 @@ func (j *job) setup() error {
 
 func (j *job) doctor() error {
 	page := Page{Title: "Doctor"}
-	for _, c := range doctor.Run(j.ctx, doctor.Options{Flags: j.Flags, Dir: j.Dir}) {
+	endpoint := j.Endpoint()
+	for _, c := range doctor.Run(j.ctx, doctor.Options{Flags: j.Flags, Dir: j.Dir, Endpoint: &endpoint}) {
 		page.Rows = append(page.Rows, Row{fmt.Sprintf("%-4s %s", c.Status, c.Name), strings.TrimSpace(c.Detail + "\n" + c.Cure)})
 	}
 	return j.show(page)

@@ -52,10 +52,13 @@ func (j *job) setMode(mode policy.Mode) error {
 }
 
 func (j *job) plan() error {
-	if j.Status().Mode == policy.Plan {
+	switch planning := j.Status().Mode == policy.Plan; {
+	case j.args == "on", j.args == "" && !planning:
+		return j.setMode(policy.Plan)
+	case j.args == "off", j.args == "":
 		return j.setMode(policy.Default)
 	}
-	return j.setMode(policy.Plan)
+	return j.misused()
 }
 
 func (j *job) permissions() error {
@@ -69,11 +72,11 @@ func (j *job) permissions() error {
 	default:
 		return j.mode()
 	}
-	page := Page{Title: "Permissions", Rows: []Row{{"mode", string(j.Status().Mode)}}}
+	page := Page{Title: "Permissions", Rows: []Row{{"mode", string(j.Status().Mode)}}, Body: "/permissions MODE sets the mode."}
 	for _, rule := range j.Policy.Rules() {
 		page.Rows = append(page.Rows, Row{string(rule.Decision), words.Rule(j.Home, rule.Match)})
 		if j.Revocable(rule) {
-			page.Body = "/permissions revoke takes back an approval."
+			page.Body = "/permissions MODE sets the mode, and /permissions revoke takes back an approval."
 		}
 	}
 	return j.show(page)

@@ -100,7 +100,10 @@ func (r Registry) Do(ctx context.Context, front Front, line string) error {
 	case command.run == nil:
 		return j.prompt(strings.TrimSpace(line))
 	}
-	j.command, j.args = command, args
+	// To take back one call for "/undo 3" would mislead.
+	if j.command, j.args = command, args; command.Waits && command.Args == "" && args != "" {
+		return j.misused()
+	}
 	return command.run(j)
 }
 

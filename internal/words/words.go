@@ -84,15 +84,24 @@ func Grant(home, workspace string, g sandbox.Grant) string {
 		ports = append(ports, strconv.Itoa(port))
 	}
 	add("write", g.Write)
-	add("read", slices.DeleteFunc(slices.Clone(g.Read), func(path string) bool { return slices.Contains(g.Write, path) }))
+	add("read", without(g.Read, g.Write))
 	add("list", g.List)
-	add("open the secret", g.Open)
+	// A grant of a place opens whatever is secret in it, which may be nothing.
+	if granted := slices.Concat(g.Read, g.Write); len(g.Open) > 0 && len(without(g.Open, granted))+len(without(granted, g.Open)) == 0 {
+		parts = append(parts, "open any secret there")
+	} else {
+		add("open the secret", g.Open)
+	}
 	add("unlock", g.Unlock)
 	add("see the variable", g.Env)
 	add("use the socket", g.Sockets)
 	add("reach", g.Hosts)
 	add("reach local port", ports)
 	return strings.Join(parts, "; ")
+}
+
+func without(paths, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(others, path) })
 }
 
 // Verdict says in a word or two whether a call ran, and on whose word.

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 // edit starts from a text whose cursor is at ¦, presses keys, and returns the text marked likewise.
@@ -100,7 +102,7 @@ func TestViewFollowsTheCursor(t *testing.T) {
 func TestAnyKeysKeepTheTextWhole(t *testing.T) {
 	keys := strings.Fields(`esc esc esc left right up down backspace delete ctrl+j ctrl+w ctrl+k ctrl+u ctrl+t ctrl+y ctrl+r alt+d
 		語 👍 ( ) " . 0 2 $ ^ ~ a i o O A c d y p P r x X D J u w b e f t F T g G h j k l`)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		e := Editor{History: []string{"old\none"}}
 		e.SetVim(rapid.Bool().Draw(t, "vim"))
 		e.Insert(strings.Repeat("語 a", rapid.SampledFrom([]int{0, 3, 900}).Draw(t, "size")))

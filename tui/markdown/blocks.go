@@ -17,6 +17,8 @@ type state struct {
 	inList  bool
 	// inProse is set within a paragraph, where indenting a line doesn't make it code.
 	inProse bool
+	// open is the last lines of the paragraph, while they leave emphasis or code open.
+	open string
 }
 
 // fence is the block of code that is open, if mark is set.
@@ -37,8 +39,21 @@ func (s *state) next(lines []line, text string) []line {
 	if s.gap && s.started {
 		lines = append(lines, line{kind: blank})
 	}
+	l.joined = l.joined && l.kind == prose
 	s.gap, s.started, s.inProse = false, true, l.kind == prose
+	s.carry(l)
 	return append(lines, l)
+}
+
+// carry keeps open up to date. Markup is followed for a few lines only, which bounds the cost of a frame.
+func (s *state) carry(l line) {
+	const mostLines = 5
+	if !l.joined {
+		s.open = ""
+	}
+	if s.open += l.text + "\n"; l.kind != prose || !leftOpen(s.open) || strings.Count(s.open, "\n") == mostLines {
+		s.open = ""
+	}
 }
 
 func (s *state) classify(source string) (l line, shown bool) {
@@ -54,6 +69,7 @@ func (s *state) classify(source string) (l line, shown bool) {
 		return line{kind: code, text: source}, true
 	}
 	l, item := containers(source)
+	l.joined = s.open != "" && s.inProse && !item
 	s.inList = item || s.inList && (source[0] == ' ' || source[0] == '\t')
 	if s.table != nil && strings.Contains(l.text, "|") {
 		l.kind, l.table = tableRow, s.table

@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,47 +28,83 @@ func inline(line string, style styled.Style) styled.Line {
 	if !strings.ContainsAny(line, "*_`[<\\&~") {
 		return styled.Of(style, line)
 	}
-	source := []byte(line)
-	return children(nil, inlineParser().Parse(text.NewReader(source)), source, style)
+	return inlines(line, style)[0]
 }
 
-func children(out styled.Line, parent ast.Node, source []byte, style styled.Style) styled.Line {
+// inlines styles lines whose markup may run from one into the next. A break inside a link's target is lost.
+func inlines(lines string, style styled.Style) []styled.Line {
+	w := writer{source: []byte(lines), lines: make([]styled.Line, 1)}
+	w.children(inlineParser().Parse(text.NewReader(w.source)), style)
+	return w.lines
+}
+
+// leftOpen reports whether text seems to end inside emphasis or code.
+func leftOpen(text string) bool {
+	return slices.ContainsFunc([]string{"**", "*", "__", "_", "`", "~~"}, func(mark string) bool { return strings.Count(text, mark)%2 == 1 })
+}
+
+// writer turns parsed text into lines.
+type writer struct {
+	source []byte
+	lines  []styled.Line
+}
+
+func (w *writer) last() *styled.Line { return &w.lines[len(w.lines)-1] }
+
+func (w *writer) add(style styled.Style, text string) { *w.last() = w.last().Add(style, text) }
+
+// raw adds source text, with its line breaks.
+func (w *writer) raw(style styled.Style, source []byte) {
+	for line := range strings.Lines(string(source)) {
+		line, broken := strings.CutSuffix(line, "\n")
+		if w.add(style, line); broken {
+			w.lines = append(w.lines, nil)
+		}
+	}
+}
+
+func (w *writer) children(parent ast.Node, style styled.Style) {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch n := node.(type) {
 		case *ast.Text:
-			value := n.Value(source)
-			if !n.IsRaw() {
-				value = util.UnescapePunctuations(util.ResolveEntityNames(util.ResolveNumericReferences(value)))
-			}
-			out = out.Add(style, string(value))
+			w.text(n, style)
 		case *ast.CodeSpan:
-			out = children(out, n, source, style.With(styled.Info))
+			w.children(n, style.With(styled.Info))
 		case *ast.Emphasis:
-			out = children(out, n, source, style|[...]styled.Style{1: styled.Italic, 2: styled.Bold}[n.Level])
+			w.children(n, style|[...]styled.Style{1: styled.Italic, 2: styled.Bold}[n.Level])
 		case *extast.Strikethrough:
-			out = children(out, n, source, style|styled.Strike)
+			w.children(n, style|styled.Strike)
 		case *ast.Link:
-			out = link(out, children(nil, n, source, style|styled.Underline), string(n.Destination))
+			w.link(n, style|styled.Underline, string(n.Destination))
 		case *ast.Image:
-			out = link(out, children(nil, n, source, style|styled.Italic), string(n.Destination))
+			w.link(n, style|styled.Italic, string(n.Destination))
 		case *ast.AutoLink:
-			out = out.Add(style|styled.Underline, string(n.Label(source)))
+			w.add(style|styled.Underline, string(n.Label(w.source)))
 		case *ast.RawHTML:
-			out = out.Add(style, string(n.Segments.Value(source)))
+			w.raw(style, n.Segments.Value(w.source))
 		default:
-			out = children(out, n, source, style)
+			w.children(n, style)
 		}
 	}
-	return out
+}
+
+func (w *writer) text(n *ast.Text, style styled.Style) {
+	if value := n.Value(w.source); n.IsRaw() {
+		w.raw(style, value)
+	} else {
+		w.add(style, string(util.UnescapePunctuations(util.ResolveEntityNames(util.ResolveNumericReferences(value)))))
+	}
+	if n.SoftLineBreak() || n.HardLineBreak() {
+		w.lines = append(w.lines, nil)
+	}
 }
 
 // link always shows where a link leads, so that its text can't pass for another address.
-func link(out, label styled.Line, target string) styled.Line {
-	out = append(out, label...)
-	if label.String() == target {
-		return out
+func (w *writer) link(label ast.Node, style styled.Style, target string) {
+	lines, before := len(w.lines), w.last().String()
+	if w.children(label, style); len(w.lines) > lines || w.last().String() != before+target {
+		w.add(styled.Dim, " ("+target+")")
 	}
-	return out.Add(styled.Dim, " ("+target+")")
 }
 
 // strikethrough parses ~~text~~. One tilde is left alone, as it usually means home or "about".

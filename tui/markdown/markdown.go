@@ -42,6 +42,8 @@ type line struct {
 	level      int
 	scanner    syntax.Scanner
 	table      *table
+	// joined is set on prose that goes on with emphasis or code from the line above.
+	joined bool
 }
 
 // Parse is the Doc of a whole text.
@@ -78,10 +80,36 @@ func (d *Doc) Len() int {
 
 // Rows renders line i, which is less than Len.
 func (d *Doc) Rows(i, width int) []styled.Line {
-	if i < len(d.lines) {
-		return d.lines[i].rows(width)
+	l := d.at(i)
+	if l.kind != prose {
+		return l.rows(width)
 	}
-	return d.tail[i-len(d.lines)].rows(width)
+	return styled.Para{Lead: l.lead, Hang: l.hang, Body: d.prose(i)}.Rows(width)
+}
+
+func (d *Doc) at(i int) *line {
+	if i < len(d.lines) {
+		return &d.lines[i]
+	}
+	return &d.tail[i-len(d.lines)]
+}
+
+// prose styles line i together with the lines that its markup runs through.
+func (d *Doc) prose(i int) styled.Line {
+	first := i
+	for d.at(first).joined {
+		first--
+	}
+	texts := []string{d.at(first).text}
+	for next := first + 1; next < d.Len() && d.at(next).joined; next++ {
+		texts = append(texts, d.at(next).text)
+	}
+	if len(texts) > 1 {
+		if lines := inlines(strings.Join(texts, "\n"), styled.Plain); len(lines) == len(texts) {
+			return lines[i-first]
+		}
+	}
+	return inline(d.at(i).text, styled.Plain)
 }
 
 // Render is all the rows of text.
@@ -135,8 +163,6 @@ func (l line) rows(width int) []styled.Line {
 	p := styled.Para{Lead: l.lead, Hang: l.hang}
 	room := max(width-l.lead.Width(), 1)
 	switch l.kind {
-	case prose:
-		p.Body = inline(l.text, styled.Plain)
 	case heading:
 		style := styled.Bold
 		if l.level <= 2 {

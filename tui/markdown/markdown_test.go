@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/tui/styled"
 )
 
@@ -27,6 +28,8 @@ func TestRender(t *testing.T) {
 		{"#1 snake_case 2*3", "#1 snake_case 2*3"},
 		{`\*a\* &amp; <T> ~/x`, "*a* & <T> ~/x"},
 		{"`a\\*b &amp;` &#27;", `a\*b &amp; ␛`},
+		{"- **a\n  b** `c\nd`\n- *e\n- f*\n\n*g\n\nh*", "• a\n  b c\nd\n• *e\n• f*\n\n*g\n\nh*"},
+		{"_a [b](c\n'd') &#10;_", "_a [b](c\n'd') ⏎_"},
 		{"[good.com](bad.com)", "good.com (bad.com)"},
 		{"[a]: https://b.c", "[a]: https://b.c"},
 		{"- one two three four five\n  10. [x] b\n- [x] c", "• one two three four\n  five\n  10. [x] b\n✓ c"},
@@ -64,7 +67,7 @@ func TestStreamedEqualsWhole(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
 		"\n", "\n", "\r\n", "```", "go", "- ", "> ", "# ", "| a | b |", "|-|-|", "---", "**", "語", "  ", "/*", "1. ", strings.Repeat("long ", 500),
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 30).Draw(t, "pieces"), "")
 		var d Doc
 		for rest := text; rest != ""; d.Len() {

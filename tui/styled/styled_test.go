@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 func TestWidth(t *testing.T) {
@@ -24,7 +26,7 @@ func TestSpreadClipsTheLeft(t *testing.T) {
 
 func TestWrappingLosesNothing(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "word", " ", "語", "👩‍👩‍👧", "e\u0301", "\x1b"})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		p, width := Para{Exact: rapid.Bool().Draw(t, "exact")}, rapid.IntRange(2, 20).Draw(t, "width")
 		for i, piece := range rapid.SliceOf(pieces).Draw(t, "pieces") {
 			p.Body = p.Body.Add(Style(i%3), piece)

@@ -10,6 +10,12 @@ type language struct {
 	long   []string
 	// raw is the quote inside which a backslash escapes nothing.
 	raw string
+	// rawLong opens and closes a long string in which a backslash escapes nothing.
+	rawLong [2]string
+	// joiners are the marks that are part of a word, as in runs-on or /usr/local.
+	joiners string
+	// patterns is for languages where a slash may open a regular expression.
+	patterns bool
 	// keys colours the name before a colon or an equals sign.
 	keys bool
 	// bareWords is for languages where a number is a word like any other.
@@ -39,12 +45,13 @@ var languages = [...]language{
 	},
 	{
 		names: "javascript js jsx mjs cjs typescript ts tsx", comments: []string{"//"}, block: [2]string{"/*", "*/"},
-		quotes: `"'`, long: []string{"`"},
+		quotes: `"'`, long: []string{"`"}, patterns: true,
 		keywords: cLike + "as async await delete export extends from function implements in instanceof interface let " +
 			"of readonly super type typeof var yield",
 	},
 	{
-		names: "rust rs", comments: []string{"//"}, block: [2]string{"/*", "*/"}, quotes: `"'`, lifetimes: true,
+		names: "rust rs", comments: []string{"//"}, block: [2]string{"/*", "*/"}, quotes: "'", lifetimes: true,
+		long: []string{`"`}, rawLong: [2]string{`r#"`, `"#`},
 		keywords: "as async await break const continue crate dyn else enum extern fn for if impl in let loop match mod " +
 			"move mut pub ref return self Self static struct super trait type unsafe use where while",
 	},
@@ -79,7 +86,7 @@ var languages = [...]language{
 	},
 	{
 		names: "sh bash zsh shell console fish make makefile", comments: []string{"#"}, quotes: `"'`, raw: "'", bareWords: true,
-		keywords: "case do done elif else esac export fi for function if in local return then until while",
+		joiners: "-./$", keywords: "case do done elif else esac export fi for function if in local return then until while",
 	},
 	{
 		names: "powershell ps1 pwsh", comments: []string{"#"}, block: [2]string{"<#", "#>"}, quotes: `"'`, raw: "'",
@@ -108,8 +115,8 @@ var languages = [...]language{
 		keywords: "enum import message mutation oneof option package query repeated returns rpc service syntax type",
 	},
 	{names: "json jsonc json5 jsonl", comments: []string{"//"}, block: [2]string{"/*", "*/"}, quotes: `"`, keys: true},
-	{names: "yaml yml toml ini conf env", comments: []string{"#"}, quotes: `"'`, raw: "'", keys: true, bareWords: true},
-	{names: "css scss less", block: [2]string{"/*", "*/"}, quotes: `"'`, keys: true, bareWords: true},
+	{names: "yaml yml toml ini conf env", comments: []string{"#"}, quotes: `"'`, raw: "'", keys: true, bareWords: true, joiners: "-./"},
+	{names: "css scss less", block: [2]string{"/*", "*/"}, quotes: `"'`, keys: true, bareWords: true, joiners: "-"},
 	{names: "html xml svg vue svelte", block: [2]string{"<!--", "-->"}, quotes: `"`, bareWords: true},
 	{names: "diff patch", diff: true},
 }

@@ -5,6 +5,7 @@ package syntax
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay-agent/belay/tui/styled"
 )
@@ -61,14 +62,18 @@ func (s *Scanner) Line(text string) styled.Line {
 func (s *Scanner) token(line string, at int) (int, styled.Style) {
 	rest, lang := line[at:], s.lang
 	if s.closer != "" {
-		size, closed := through(rest, s.closer, s.style == quoted && s.closer != lang.raw)
+		size, closed := through(rest, s.closer, s.style == quoted && s.closer != lang.raw && s.closer != lang.rawLong[1])
 		if closed {
 			s.closer = ""
 		}
 		return size, s.style
 	}
-	if size := wordLength(rest); size > 0 {
-		return size, lang.wordStyle(rest[:size], rest[size:])
+	if open := lang.rawLong[0]; open != "" && strings.HasPrefix(rest, open) {
+		s.closer, s.style = lang.rawLong[1], quoted
+		return len(open), quoted
+	}
+	if size := lang.wordLength(rest); size > 0 {
+		return size, lang.wordStyle(line[:at], rest[:size], rest[size:])
 	}
 	if open := lang.block[0]; open != "" && strings.HasPrefix(rest, open) {
 		s.closer, s.style = lang.block[1], comment
@@ -83,15 +88,11 @@ func (s *Scanner) token(line string, at int) (int, styled.Style) {
 		s.closer, s.style = lang.long[i], quoted
 		return len(s.closer), quoted
 	}
-	if strings.IndexByte(lang.quotes, rest[0]) >= 0 {
-		size, closed := through(rest[1:], rest[:1], rest[:1] != lang.raw)
-		switch {
-		case !closed, lang.lifetimes && rest[0] == '\'' && size > 2 && rest[1] != '\\':
-		case lang.keys && strings.HasPrefix(rest[1+size:], ":"):
-			return 1 + size, literal
-		default:
-			return 1 + size, quoted
+	if size := lang.stringLength(line[:at], rest); size > 0 {
+		if lang.keys && strings.HasPrefix(rest[size:], ":") {
+			return size, literal
 		}
+		return size, quoted
 	}
 	if rest[0] == '\\' && len(rest) > 1 && rest[1] < 0x80 {
 		return 2, styled.Plain
@@ -99,12 +100,31 @@ func (s *Scanner) token(line string, at int) (int, styled.Style) {
 	return 1, styled.Plain
 }
 
-func (l *language) wordStyle(word, after string) styled.Style {
+// stringLength measures the string or pattern that rest starts with, if it ends on this line.
+func (l *language) stringLength(before, rest string) int {
+	switch before = strings.TrimRight(before, " \t"); {
+	case l.patterns && rest[0] == '/':
+		if before != "" && !strings.ContainsAny(before[len(before)-1:], "(,=:[!&|?") {
+			return 0 // a division
+		}
+	case strings.IndexByte(l.quotes, rest[0]) < 0:
+		return 0
+	case l.keys && l.bareWords && rest[0] == '\'' && before != "" && isLetter(before[len(before)-1]):
+		return 0 // an apostrophe in a bare value
+	}
+	size, closed := through(rest[1:], rest[:1], rest[:1] != l.raw)
+	if !closed || l.lifetimes && utf8.RuneCountInString(rest[:size]) > 2 && rest[1] != '\\' {
+		return 0
+	}
+	return 1 + size
+}
+
+func (l *language) wordStyle(before, word, after string) styled.Style {
 	if l.anyCase {
 		word = strings.ToLower(word)
 	}
 	switch {
-	case hasWord(l.keywords, word):
+	case hasWord(l.keywords, word) && (!strings.HasSuffix(before, ".") || strings.HasSuffix(before, "..")):
 		return keyword
 	case l.keys && (after == ":" || strings.HasPrefix(after, ": ") || strings.HasPrefix(after, " =")):
 		return literal
@@ -129,15 +149,16 @@ func through(text, closer string, escapes bool) (size int, closed bool) {
 	return len(text), false
 }
 
-func wordLength(text string) int {
+func (l *language) wordLength(text string) int {
 	for i := range len(text) {
-		c := text[i]
-		if letter := c|0x20 >= 'a' && c|0x20 <= 'z'; !letter && c != '_' && c < 0x80 && (c < '0' || c > '9') {
+		if c := text[i]; !isLetter(c) && (c < '0' || c > '9') && strings.IndexByte(l.joiners, c) < 0 {
 			return i
 		}
 	}
 	return len(text)
 }
+
+func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c >= utf8.RuneSelf }
 
 func hasWord(list, word string) bool {
 	for candidate := range strings.SplitSeq(list, " ") {

@@ -16,6 +16,10 @@ func TestScanner(t *testing.T) {
 		{"rust", `fn f<'a>(x: &'a str) { 'b' }`, `k‹fn› f<'a>(x: &'a str) { q‹'b'› }`},
 		{"sh", `echo $# it\'s 'a\' 2 # b`, `echo $# it\'s q‹'a\'› 2 c‹# b›`},
 		{"json", `{"a": "b", "c": true}`, `{l‹"a"›: q‹"b"›, l‹"c"›: l‹true›}`},
+		{"js", "m.delete(/[`']/, a / b / c)", "m.delete(q‹/[`']/›, a / b / c)"},
+		{"rust", "\"a\nif\" r#\"\"\\\"# '語' '\"'", "q‹\"a›\nq‹if\"› q‹r#\"\"\\\"#› q‹'語'› q‹'\"'›"},
+		{"sh", `git for-each-ref --if /usr/local $in; fi`, `git for-each-ref --if /usr/local $in; k‹fi›`},
+		{"yaml", `- runs-on: it's Ann's # 'a'`, `- l‹runs-on›: it's Ann's c‹# 'a'›`},
 		{"sql", "SELECT 1", "k‹SELECT› l‹1›"},
 		{"unknown", "if 1", "if 1"},
 	} {

@@ -208,7 +208,7 @@ func (c *Call) header(width int) []styled.Line {
 	mark, right := "● ", styled.Of(colour, outcome)
 	switch {
 	case c.done == nil:
-		if mark = "○ "; c.verdict.Decision == policy.Allow && width >= roomy {
+		if mark = "○ "; c.verdict.Decision == policy.Allow && !c.asking && width >= roomy {
 			right = styled.Join(styled.Of(styled.Dim, "allowed · "), right)
 		}
 	case c.done.Denied:
