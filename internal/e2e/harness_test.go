@@ -94,6 +94,7 @@ func newWorld(t testing.TB, files ...string) *world {
 	if runtime.GOOS == "windows" { // or it would take HOME for the temporary folder
 		w.env = append(w.env, "TMP="+os.TempDir(), "TEMP="+os.TempDir())
 	}
+	w.env = append(w.env, "GORACE=atexit_sleep_ms=0") // or a binary built with -race waits a second at each exit
 	testenv.Write(t, home, ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
 	if err := os.Mkdir(w.work, 0o755); err != nil {
 		t.Fatal(err)

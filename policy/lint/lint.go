@@ -226,6 +226,11 @@ func (l *linter) committed() {
 		}
 		for _, glob := range l.engine.Globs(rule) {
 			glob = strings.TrimSuffix(glob, "/**") + "/**"
+			// The index is sorted, so only the files below the glob's fixed start are tried.
+			base, _ := doublestar.SplitPattern(glob)
+			from, _ := slices.BinarySearch(tracked, base)
+			to, _ := slices.BinarySearch(tracked, base+"\xff")
+			tracked := tracked[from:to]
 			if i := slices.IndexFunc(tracked, func(file string) bool { return doublestar.MatchUnvalidated(glob, file) }); i >= 0 {
 				l.report(rule, "committed", false, "can't hide %s: it is committed, so git shows its content.", tracked[i][len(workspace)+1:])
 				break
