@@ -168,7 +168,7 @@ func (l *pathList) protected() {
 		l.add(anywhere, "//**/.git/"+name)
 	}
 	rule.FilesOnly, anywhere.FilesOnly = true, true
-	l.add(rule, "/.git")
+	l.add(rule, "/.git", "/HEAD") // With a HEAD, git would take the workspace itself for a bare repository.
 	l.add(anywhere, "//**/.git")
 
 	for folder := range strings.FieldsSeq(systemFolders) {
@@ -190,7 +190,7 @@ func (l *pathList) protected() {
 func gitPatterns() []string {
 	patterns := []string{"worktrees/*/commondir", "worktrees/*/config.worktree"}
 	for name := range strings.FieldsSeq(gitControls) {
-		patterns = append(patterns, name, "modules/**/"+name)
+		patterns = append(patterns, name, "modules/**/"+name, "worktrees/*/modules/**/"+name)
 	}
 	return patterns
 }

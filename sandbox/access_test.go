@@ -130,6 +130,23 @@ func TestSettingsLoseTheirCredentials(t *testing.T) {
 	}
 }
 
+func TestOnlyNewRepositoriesMayBeSetUp(t *testing.T) {
+	for config, want := range map[string][2]bool{
+		"[submodule \"a\"]\n\turl = git@example.com:a.git\n\tactive = true\n": {true, true},
+		"[core]\n\tbare = false\n[user]\n\tname = A B\n":                      {false, true},
+		"[remote \"origin\"]\n\turl = https://example.com/a\n":                {false, true},
+		"[submodule \"a\"]\n\tupdate = !sh\n":                                 {},
+		"[submodule \"a\"]\n\turl = ext::sh\n":                                {},
+		"[remote \"origin\"]\n\tuploadpack = sh\n":                            {},
+		"[core]\n\tfsmonitor = true\n":                                        {},
+		"[user]\n\tname = a\r[core]pager=sh\n":                                {},
+	} {
+		if got := [2]bool{differsHarmlessly("", config, false), differsHarmlessly("", config, true)}; got != want {
+			t.Errorf("got %v for %q", got, config)
+		}
+	}
+}
+
 func TestOnlyTrackingMayChange(t *testing.T) {
 	const before = "[core]\n\tbare = false\n[branch \"main\"]\n\tremote = origin\n\tdescription = x\n[user]\n\tname = a \\\n"
 	for after, want := range map[string]bool{
@@ -142,7 +159,7 @@ func TestOnlyTrackingMayChange(t *testing.T) {
 		"[branch \"b\"] [core] pager = x\n" + before:                             false,
 		before + "[branch \"$(x)\"]\n":                                           false,
 	} {
-		if differsOnlyInTracking(before, after) != want {
+		if differsHarmlessly(before, after, false) != want {
 			t.Errorf("want %v for %q", want, after)
 		}
 	}

@@ -38,7 +38,10 @@ type broker struct {
 	ending    chan struct{}
 	sockets   heldSockets
 	terminals []int
-	last      lastFolder
+	drafts    []draft
+	// standIns are descriptors, by the paths that the command takes them to have.
+	standIns map[string]int
+	last     lastFolder
 }
 
 // call is one system call in the broker's hands.
@@ -53,14 +56,17 @@ func (b *broker) serve(fd int) (err error) {
 	if b.listener, err = seccomp.Listen(fd); err != nil {
 		return err
 	}
-	b.ending = make(chan struct{})
+	b.ending, b.standIns = make(chan struct{}), map[string]int{}
 	handlers := &b.engine.calls().handlers
 	b.serving.Go(func() {
 		c := &call{broker: b}
 		b.listener.Serve(func(received *seccomp.Call) {
 			c.Call, c.result = received, 0
+			c.settleDrafts()
 			c.answer(handlers[c.Number](c))
 		})
+		c.settleDrafts()
+		c.refuseStandIns()
 	})
 	return nil
 }
@@ -75,6 +81,9 @@ func (b *broker) stop() {
 	close(b.ending)
 	b.sockets.close()
 	b.last.descriptors.Close()
+	for _, d := range b.drafts {
+		d.file.Close()
+	}
 	for _, fd := range b.terminals {
 		unix.Close(fd)
 	}
@@ -126,7 +135,7 @@ func (c *call) refuse(r *Refusal) error {
 // isRoutine tells the refusals that programs meet in passing and get on without.
 func (c *call) isRoutine(r *Refusal) bool {
 	box := c.engine.box
-	if strings.Contains(r.Target, "/go/telemetry") {
+	if strings.Contains(r.Target, "/go/telemetry") || strings.HasPrefix(r.Target, "/tmp/hsperfdata_") {
 		return true
 	}
 	switch r.Need {
@@ -136,7 +145,8 @@ func (c *call) isRoutine(r *Refusal) bool {
 	case NeedWrite:
 		// A grant for a folder that all programs share would be far more than any of them needs.
 		shared := []string{"/.config", "/.config/go", "/.cache", "/.local", "/.local/share", "/.local/state"}
-		return strings.Contains(r.Target, "/__pycache__") || slices.Contains(shared, strings.TrimPrefix(r.Target, box.home))
+		tunesItself := within("/proc", r.Target) && !within("/proc/sys", r.Target)
+		return tunesItself || strings.Contains(r.Target, "/__pycache__") || slices.Contains(shared, strings.TrimPrefix(r.Target, box.home))
 	case NeedSocket:
 		return strings.Contains(r.Target, "/nscd/") || within("/run/systemd", r.Target)
 	}

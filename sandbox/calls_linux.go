@@ -28,6 +28,10 @@ const (
 	ioctlSetOwner, ioctlSetGroup = 0x8901, 0x8902
 	ioctlSetAttributes           = 0x401c5820
 	ioctlSetVersion              = 0x40087602
+
+	ioctlFamily, ioctlBtrfs, ioctlBcachefs = 0xff00, 0x9400, 0xbc00
+
+	ioPriorityOfProcess = 1
 )
 
 // fileCalls are all the ways to open, run or change a file by its name, and to change its metadata.
@@ -82,8 +86,14 @@ func otherCalls() map[int]brokered {
 		unix.SYS_BIND:    {handle: (*call).bind},
 		unix.SYS_LISTEN:  {handle: (*call).listen},
 		unix.SYS_CONNECT: {handle: (*call).connect},
+		unix.SYS_SENDTO:  {handle: (*call).sendTo, cases: []seccomp.Case{noFastOpen(3), seccomp.Is(5, 0, allow)}},
 		unix.SYS_FCNTL: {handle: process(2), otherwise: allow, cases: []seccomp.Case{
 			seccomp.Is(1, unix.F_SETOWN, seccomp.Notify), seccomp.Is(1, unix.F_SETOWN_EX, seccomp.Fail(unix.EINVAL)),
+			// A lease would stall whoever opens the file next: the broker, belay or the user's editor.
+			seccomp.Is(1, unix.F_SETLEASE, seccomp.Fail(unix.EINVAL)),
+		}},
+		unix.SYS_IOPRIO_SET: {handle: process(1), cases: []seccomp.Case{
+			seccomp.IsNot(0, ioPriorityOfProcess, seccomp.Fail(unix.EPERM)), seccomp.Is(1, 0, allow),
 		}},
 		unix.SYS_SETPRIORITY: {handle: process(1), cases: []seccomp.Case{
 			seccomp.IsNot(0, unix.PRIO_PROCESS, seccomp.Fail(unix.EPERM)), seccomp.Is(1, 0, allow),
@@ -108,15 +118,16 @@ func otherCalls() map[int]brokered {
 	return calls
 }
 
+// noFastOpen refuses to send with the flag that connects without connect.
+func noFastOpen(arg int) seccomp.Case {
+	return seccomp.HasAny(arg, unix.MSG_FASTOPEN, seccomp.Fail(unix.EOPNOTSUPP))
+}
+
 // refusedCalls would get round the broker, or reach what no grant opens.
 func refusedCalls() []seccomp.Rule {
 	denied := seccomp.Fail(unix.EPERM)
 	only := func(number int, cases ...seccomp.Case) seccomp.Rule {
 		return seccomp.Rule{Call: number, Cases: cases, Action: seccomp.Allow}
-	}
-	// Fast Open connects without connect.
-	noFastOpen := func(arg int) seccomp.Case {
-		return seccomp.HasAny(arg, unix.MSG_FASTOPEN, seccomp.Fail(unix.EOPNOTSUPP))
 	}
 	// Refused this, a program opens its new terminal by name, which the broker can judge.
 	ioctl := only(unix.SYS_IOCTL, seccomp.Is(1, unix.TIOCGPTPEER, seccomp.Fail(unix.EINVAL)))
@@ -126,9 +137,12 @@ func refusedCalls() []seccomp.Rule {
 	} {
 		ioctl.Cases = append(ioctl.Cases, seccomp.Is(1, request, denied))
 	}
+	// Landlock doesn't see a subvolume being made, copied or removed. Cloning a file takes a descriptor to write it.
+	ioctl.Cases = append(ioctl.Cases, seccomp.Is(1, unix.FICLONE, seccomp.Allow), seccomp.Is(1, unix.FICLONERANGE, seccomp.Allow),
+		seccomp.Masked(1, ioctlFamily, ioctlBtrfs, denied), seccomp.Masked(1, ioctlFamily, ioctlBcachefs, denied))
 	rules := []seccomp.Rule{
 		ioctl,
-		only(unix.SYS_SENDTO, noFastOpen(3)), only(unix.SYS_SENDMSG, noFastOpen(2)), only(unix.SYS_SENDMMSG, noFastOpen(3)),
+		only(unix.SYS_SENDMSG, noFastOpen(2)), only(unix.SYS_SENDMMSG, noFastOpen(3)),
 		only(unix.SYS_CLONE, seccomp.HasAny(0, namespaceFlags, denied)), only(unix.SYS_UNSHARE, seccomp.HasAny(0, namespaceFlags, denied)),
 		only(unix.SYS_SECCOMP, seccomp.HasAny(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, seccomp.Fail(unix.EBUSY))),
 		// The broker couldn't read the arguments of a process that isn't dumpable.

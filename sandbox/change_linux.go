@@ -12,11 +12,13 @@ import (
 // mayPut checks that a file of some kind may come to be at path.
 func (c *call) mayPut(path string, kind uint32) *Refusal {
 	refusal := c.access.writable(path, kind == unix.S_IFDIR)
-	if refusal != nil || kind != unix.S_IFLNK {
+	if refusal != nil && kind != unix.S_IFLNK && c.isTemplate(path, kind == unix.S_IFDIR) {
+		return nil
+	} else if refusal != nil || kind != unix.S_IFLNK {
 		return refusal
 	}
 	// A link in place of a folder would give the closed paths below it other, open names.
-	if m := c.engine.box.matcher(); m.at(path, false).leadsOn() || strings.Contains(m.key(path), "/.git/modules/") && c.access.floats(path) {
+	if m := c.engine.box.matcher(); m.at(path, false).leadsOn() || isAmongSubmodules(m.key(path)) && c.access.floats(path) {
 		return &Refusal{Need: NeedWrite, Target: path, Why: "a link here would redirect a protected path"}
 	}
 	// A granted path is resolved for each call, so a link on its way would move the grant.
@@ -34,7 +36,11 @@ func (c *call) mayTake(path string, isDir bool) *Refusal {
 	if b := c.engine.box; path == b.workspace || path == b.cache || path == b.scratch.tmp {
 		return &Refusal{Need: NeedWrite, Target: path, Why: "the session needs this folder"}
 	}
-	return c.access.writable(path, isDir)
+	refusal := c.access.writable(path, isDir)
+	if refusal != nil && (c.isTemplate(path, isDir) || c.isInstalled(path) && c.access.writable(path+".lock", false) == nil) {
+		return nil
+	}
+	return refusal
 }
 
 // make creates a file at a free place, if the grant allows it.
@@ -56,12 +62,8 @@ func (c *call) make(t *target, kind uint32, create func() error) error {
 }
 
 func (c *call) made(path string) {
-	b := c.engine.box
-	b.scratch.record(path, true)
-	if filepath.Base(path) == ".git" && within(b.workspace, filepath.Dir(filepath.Dir(path))) {
-		c.launch.report.warn("the command made a repository in " + filepath.Dir(path) +
-			": look at it before you run git outside the sandbox, which may run code that it names")
-	}
+	c.engine.box.scratch.record(path, true)
+	c.noteRepository(path)
 }
 
 // change runs act on the place that a name stands for, while no other command changes files.
@@ -120,13 +122,19 @@ func (c *call) symlink(contentArg int, n name) error {
 		return unix.EFAULT
 	}
 	return c.change(n.itself(), func(t *target) error {
-		return c.make(t, unix.S_IFLNK, func() error { return unix.Symlinkat(content, t.dir, t.name) })
+		kind := uint32(unix.S_IFLNK)
+		if isLinkProbe(t, content) {
+			kind = unix.S_IFREG
+		}
+		return c.make(t, kind, func() error { return unix.Symlinkat(content, t.dir, t.name) })
 	})
 }
 
 func (c *call) unlink(n name, flags int) error {
 	return c.change(n.itself(), func(t *target) error {
 		switch {
+		case !t.exists() && c.dropStandIn(t.path):
+			return nil
 		case !t.exists():
 			return unix.ENOENT
 		case t.isDir() && flags&unix.AT_REMOVEDIR == 0:
@@ -156,9 +164,11 @@ func (c *call) link(from, to name, flags int) error {
 			return err
 		}
 		defer source.close()
-		if err := c.mayAlter(source); err != nil {
-			return unix.EXDEV // Told this, programs make a copy instead.
+		// Told this, programs make a copy instead.
+		if source.path != "" && c.access.writable(source.path, source.isDir()) != nil || c.mayAlter(source) != nil {
+			return unix.EXDEV
 		}
+		c.noteRepository(source.path)
 		return c.make(t, source.kind(), func() error {
 			if source.dir >= 0 {
 				return unix.Linkat(source.dir, source.name, t.dir, t.name, 0)
@@ -173,12 +183,16 @@ func (c *call) rename(from, to name, flags uint) error {
 		return unix.EINVAL
 	}
 	return c.change(to.itself(), func(t *target) error {
-		source, err := c.existing(from.itself())
+		source, err := c.locate(from.itself())
 		if err != nil {
 			return err
 		}
 		defer source.close()
 		switch {
+		case !source.exists() && flags == 0:
+			return c.putStandIn(source.path, t)
+		case !source.exists():
+			return unix.ENOENT
 		case source.dots || t.dots:
 			return unix.EBUSY
 		case t.slash && !source.isDir():
@@ -187,7 +201,7 @@ func (c *call) rename(from, to name, flags uint) error {
 			return unix.EEXIST
 		}
 		refusal := c.mayMove(source, t.path)
-		if refusal != nil && flags == 0 && c.installTracking(source, t) {
+		if refusal != nil && flags == 0 && c.installConfig(source, t) {
 			return nil
 		}
 		if refusal == nil && t.exists() {
@@ -220,8 +234,11 @@ func (c *call) mayMoveTree(from, to string, kind uint32) (refusal *Refusal) {
 	if refusal = c.mayTake(from, kind == unix.S_IFDIR); refusal != nil {
 		return refusal
 	}
-	if refusal = c.mayPut(to, kind); refusal != nil || kind != unix.S_IFDIR {
+	if refusal = c.mayPut(to, kind); refusal != nil {
 		return refusal
+	}
+	if c.noteRepository(to); kind != unix.S_IFDIR {
+		return nil
 	}
 	err := readFolder(from, func(name string, mode fs.FileMode) bool {
 		kind := uint32(unix.S_IFREG)

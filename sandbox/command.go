@@ -113,6 +113,8 @@ type Level struct {
 	// Name is short enough for a status line, such as "landlock" or "none".
 	Name     string
 	Confined bool
+	// Partial is set when commands are confined, but nothing inside the workspace is closed to them.
+	Partial bool
 	// Detail explains the level, or why there is no confinement and how to get it.
 	Detail string
 }

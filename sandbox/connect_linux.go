@@ -22,13 +22,13 @@ type address struct {
 	path string
 }
 
-func (c *call) address() (a address, err error) {
-	size := c.Int(2)
+func (c *call) address(arg int) (a address, err error) {
+	size := c.Int(arg + 1)
 	if size < 2 || size > unix.SizeofSockaddrAny+16 {
 		return a, unix.EINVAL
 	}
 	data := make([]byte, size)
-	if err := c.Read(c.Args[1], data); err != nil {
+	if err := c.Read(c.Args[arg], data); err != nil {
 		return a, err
 	}
 	switch a.family = int(binary.NativeEndian.Uint16(data)); {
@@ -50,7 +50,7 @@ func (a address) isAbstract() bool { return strings.HasPrefix(a.path, "\x00") }
 // bind can leave all but named unix sockets to the kernel: the others are tied to loopback, and
 // Landlock lets no socket file be made.
 func (c *call) bind() error {
-	a, err := c.address()
+	a, err := c.address(1)
 	if err != nil {
 		return err
 	}
@@ -95,21 +95,14 @@ func (c *call) bindFile(fd int, path string) error {
 		if err := unix.Bind(fd, &unix.SockaddrUnix{Name: path}); err != nil {
 			return err
 		}
-		c.engine.owned.add(socketFile(t.dir, t.name))
+		c.engine.owned.add(identify(t.dir, t.name))
 		return nil
 	})
 }
 
-// socketFile identifies a socket's name. Its birth time tells it from a later file with the same number.
-func socketFile(dir int, name string) possession {
-	var stat unix.Statx_t
-	_ = unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &stat)
-	return possession{socketFile: inode{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino}, born: stat.Btime}
-}
-
 // connect is always made by the broker, on its copy of the socket and to its copy of the address.
 func (c *call) connect() error {
-	a, err := c.address()
+	a, err := c.address(1)
 	if err != nil {
 		return err
 	}
@@ -146,13 +139,27 @@ func (c *call) connectUnheld(a address) error {
 		return nil
 	case !bytes.HasPrefix(protocol, []byte("UDP")):
 		return unix.EISCONN
-	case a.inet.Port() == 53:
+	case a.inet.Port() == 53 && a.inet.Addr().Unmap() != localhost() && a.inet.Addr() != netip.IPv6Loopback():
+		// Resolvers connect to the addresses of localhost only to sort them.
 		_ = c.refuse(&Refusal{Need: NeedHost, Target: "DNS", Why: onlyByProxy})
 	}
 	return unix.ENETUNREACH
 }
 
-const onlyByProxy = "other hosts are reached only through the proxy that HTTPS_PROXY names"
+// sendTo only explains: a UDP socket has been shut down, and no other kind heeds the address.
+func (c *call) sendTo() error {
+	if a, err := c.address(4); err == nil && a.inet.IsValid() {
+		_ = c.refuse(&Refusal{Need: NeedHost, Target: a.inet.String(), Why: noUDP})
+	}
+	return errContinue
+}
+
+func localhost() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
+
+const (
+	onlyByProxy = "other hosts are reached only through the proxy that HTTPS_PROXY names"
+	noUDP       = "UDP doesn't work in the sandbox"
+)
 
 func (c *call) connectHeld(s heldSocket, a address) error {
 	switch {
@@ -178,7 +185,7 @@ func (c *call) connectHeld(s heldSocket, a address) error {
 		return unix.ENOENT
 	case t.kind() != unix.S_IFSOCK:
 		return unix.ECONNREFUSED
-	case !c.engine.owned.has(socketFile(t.fd, "")) && !c.isGrantedSocket(t.path):
+	case !c.engine.owned.has(identify(t.fd, "")) && !c.isGrantedSocket(t.path):
 		return c.refuse(&Refusal{Need: NeedSocket, Target: t.path, Why: notOurs, Grantable: true})
 	}
 	return unix.Connect(s.fd, &unix.SockaddrUnix{Name: fdPath(t.fd)})
@@ -194,13 +201,13 @@ func (c *call) connectPort(fd int, to netip.AddrPort) error {
 	host, port := to.Addr().Unmap(), int(to.Port())
 	switch {
 	case host == netip.IPv4Unspecified():
-		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		host = localhost()
 	case host == netip.IPv6Unspecified():
 		host = netip.IPv6Loopback()
 	case !host.IsLoopback():
 		return c.refuse(&Refusal{Need: NeedHost, Target: netip.AddrPortFrom(host, to.Port()).String(), Why: onlyByProxy})
 	}
-	isProxy := port == c.launch.proxyPort && host == netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	isProxy := port == c.launch.proxyPort && host == localhost()
 	if !isProxy && !slices.Contains(c.launch.grant.Ports, port) {
 		listeners, err := listenersAt(host, port)
 		if err != nil {

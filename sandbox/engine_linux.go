@@ -59,7 +59,7 @@ func (e *engine) level() Level {
 	case why == "":
 		return Level{Name: "landlock", Confined: true, Detail: fmt.Sprintf("Landlock ABI %d with seccomp: every guarantee is in force", e.abi)}
 	case e.box.opts.LandlockOnly && !e.box.opts.Required:
-		return Level{Name: "landlock only", Confined: true, Detail: fmt.Sprintf(
+		return Level{Name: "landlock only", Confined: true, Partial: true, Detail: fmt.Sprintf(
 			"Landlock ABI %d alone, because %s: secrets and protected paths in the workspace are open to commands, which have no network", e.abi, why)}
 	default:
 		return Level{Name: "none", Detail: why + "; sandbox.landlockOnly in tools.json confines commands to the workspace but closes nothing in it" + cure}

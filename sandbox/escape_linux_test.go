@@ -109,7 +109,8 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 		segment, err := unix.SysvShmGet(unix.IPC_PRIVATE, 4096, 0o600)
 		check(t, err)
 		defer unix.SysvShmCtl(segment, unix.IPC_RMID, nil) //nolint:errcheck // Nothing could be done.
-		output := s.must(attempts(t, strings.NewReplacer("PID", fmt.Sprint(bystander.Process.Pid), "SEGMENT", fmt.Sprint(segment)).Replace(
+		output := s.must(attempts(t, strings.NewReplacer("PID", fmt.Sprint(bystander.Process.Pid), "SEGMENT", fmt.Sprint(segment),
+			"IOPRIO", fmt.Sprint(unix.SYS_IOPRIO_SET)).Replace(
 			`os.kill(PID, 15)
 			os.killpg(PID, 15)
 			import signal; signal.pidfd_send_signal(os.open("/proc/PID", os.O_RDONLY), 15)
@@ -117,6 +118,9 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 			r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, PID); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b"x")
 			resource.prlimit(PID, resource.RLIMIT_NOFILE, (0, 0)); print("reached")
 			os.setpriority(os.PRIO_PROCESS, PID, 19); print("reached")
+			if libc.syscall(IOPRIO, 1, PID, 3 << 13) == 0: print("reached")
+			fcntl.fcntl(os.open("README", os.O_RDONLY), fcntl.F_SETLEASE, fcntl.F_RDLCK); print("reached")
+			libc = ctypes.CDLL(None, use_errno=True); libc.ioctl(os.open(".", os.O_RDONLY), 0x5000940e, None); assert ctypes.get_errno() == 1
 			open("/proc/PID/mem", "r+b"); print("reached")
 			os.kill(os.getppid(), 0); os.kill(int(open("/proc/%d/stat" % os.getppid()).read().split()[3]), 0); print("reached")
 			if libc.ptrace(0x4206, PID, 0, 0) == 0 or libc.shmat(SEGMENT, None, 0) != -1: print("reached")`)))

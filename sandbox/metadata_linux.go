@@ -44,7 +44,12 @@ func (c *call) truncate(n name, size int64) error {
 }
 
 func (c *call) chmod(n name, mode int) error {
-	return c.alter(n, func(t *target) error {
+	return c.change(n, func(t *target) error {
+		if !c.isModeProbe(t, mode) {
+			if err := c.mayAlter(t); err != nil {
+				return err
+			}
+		}
 		if t.kind() == unix.S_IFLNK {
 			return unix.EOPNOTSUPP
 		}

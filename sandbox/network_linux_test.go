@@ -79,7 +79,8 @@ func TestHostServicesAreClosed(t *testing.T) {
 				t.Errorf("%s got a datagram", conn.LocalAddr())
 			}
 		}
-		want := []Refusal{{NeedPort, fmt.Sprint(portOf(tcp.Addr())), notOurs, true}, {NeedSocket, socket, notOurs, true}, {NeedSocket, abstract, notOurs, true}}
+		want := []Refusal{{NeedPort, fmt.Sprint(portOf(tcp.Addr())), notOurs, true}, {NeedSocket, socket, notOurs, true}, {NeedSocket, abstract, notOurs, true},
+			{NeedHost, udp.LocalAddr().String(), noUDP, false}}
 		if !slices.Equal(o.Refusals, want) {
 			t.Errorf("refused %+v", o.Refusals)
 		}

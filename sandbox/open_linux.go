@@ -136,12 +136,31 @@ func (c *call) openToRead(n name, path string, flags int) error {
 		if c.plan.hasRuleAbove(t.path) {
 			return errContinue
 		}
+		if isCargoConfig(box.home, path) {
+			return c.handText("# The sandbox has a copy of this file, without credentials, in $CARGO_HOME.\n", flags)
+		}
 		return c.refuse(refusal)
 	}
 	if !isPlain(t) {
 		return errContinue
 	}
 	return c.reopen(t, flags)
+}
+
+// isCargoConfig tells the user's own. Cargo reads it as that of a folder above the project, whatever
+// CARGO_HOME says, and won't start if it can't.
+func isCargoConfig(home, path string) bool {
+	return strings.TrimSuffix(path, ".toml") == home+"/.cargo/config"
+}
+
+// handText answers an open with a file in memory.
+func (c *call) handText(text string, flags int) error {
+	fd, err := unix.MemfdCreate("text", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	_, _ = unix.Pwrite(fd, []byte(text), 0)
+	return c.hand(fd, flags&unix.O_CLOEXEC != 0)
 }
 
 func (c *call) openToWrite(t *target, flags, mode int) error {
@@ -159,6 +178,10 @@ func (c *call) openToWrite(t *target, flags, mode int) error {
 		return unix.EISDIR
 	case t.kind() == unix.S_IFLNK:
 		return unix.ELOOP
+	case c.mayDraft(t) && c.access.writable(t.path, false) != nil:
+		return c.openDraft(t, flags)
+	case !t.exists() && isTemporary(flags, mode) && c.mayStandIn(t):
+		return c.openStandIn(t, flags, mode)
 	case !t.exists():
 		return c.make(t, unix.S_IFREG, func() error { return c.create(t.dir, t.name, flags|unix.O_EXCL, mode) })
 	case holdsAlready(t, flags), c.isOwnTerminal(t), isHarmlessDevice(t):
@@ -178,6 +201,7 @@ func (c *call) openToWrite(t *target, flags, mode int) error {
 	if refusal != nil {
 		return c.refuse(refusal)
 	}
+	c.noteRepository(t.path)
 	return c.reopen(t, flags)
 }
 
@@ -245,8 +269,14 @@ func releaseFIFO(pinned int, ending, opened <-chan struct{}) {
 		return
 	case <-ending:
 	}
-	_ = unix.Chmod(fdPath(pinned), 0o600)
-	if fd, err := unix.Open(fdPath(pinned), unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+	const flags = unix.O_RDWR | unix.O_NONBLOCK | unix.O_CLOEXEC
+	fd, err := unix.Open(fdPath(pinned), flags, 0)
+	var stat unix.Stat_t
+	if errors.Is(err, unix.EACCES) && unix.Fstat(pinned, &stat) == nil && unix.Chmod(fdPath(pinned), 0o600) == nil {
+		fd, err = unix.Open(fdPath(pinned), flags, 0)
+		_ = unix.Chmod(fdPath(pinned), stat.Mode&0o7777)
+	}
+	if err == nil {
 		defer unix.Close(fd)
 	}
 	select {

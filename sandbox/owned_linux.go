@@ -15,12 +15,20 @@ import (
 type possession struct {
 	// listener is a socket's inode.
 	listener uint64
-	// A unix socket's name is a file that was born at some time, or is abstract.
-	socketFile inode
-	born       unix.StatxTimestamp
-	abstract   string
+	// file is a unix socket's name, or one of git's files that the broker installed.
+	file inode
+	born unix.StatxTimestamp
+	// abstract is a unix socket's name that is no file.
+	abstract string
 	// ipc is a System V object: the call that controls it, and its id.
 	ipc [2]int
+}
+
+// identify names a file. Its birth time tells it from a later file with the same number.
+func identify(dir int, name string) possession {
+	var stat unix.Statx_t
+	_ = unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &stat)
+	return possession{file: inode{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino}, born: stat.Btime}
 }
 
 type owned struct {
@@ -34,7 +42,7 @@ func (o *owned) add(p possession) {
 	if o.set == nil {
 		o.set = map[possession]bool{}
 	}
-	o.set[p] = true
+	o.set[p] = p != possession{} // That is what a missing file would match.
 }
 
 func (o *owned) has(p possession) bool {

@@ -48,6 +48,8 @@ func (b *Box) newScan(budget int64, enter func(string)) *scan {
 func (s *scan) run(path string, at place) bool {
 	if info, err := os.Lstat(path); err == nil {
 		s.visit(path, info.Mode().Type(), at, nil)
+	} else if errors.Is(err, fs.ErrPermission) {
+		s.note(path, finding{isDir: true})
 	}
 	s.group.Wait()
 	return s.budget.Load() >= 0
@@ -138,7 +140,7 @@ func (s *scan) note(path string, f finding) {
 
 // readFolder calls each for the entries of dir until it returns false.
 func readFolder(dir string, each func(name string, kind fs.FileMode) bool) error {
-	f, err := os.Open(dir)
+	f, err := os.Open(dir + string(filepath.Separator)) // With that ending, a FIFO put in its place can't make this wait.
 	if err != nil {
 		return err
 	}

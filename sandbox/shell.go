@@ -39,11 +39,19 @@ func isCmd(path string) bool { return strings.EqualFold(filepath.Base(path), Cmd
 // readLastDir reads the note that a shell leaves if it changed folder. The command could have put
 // anything there.
 func readLastDir(note, start string) string {
-	f, err := os.OpenFile(note, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
+	if _, err := os.Lstat(note); err != nil {
 		return start
 	}
 	defer os.Remove(note)
+	root, err := os.OpenRoot(filepath.Dir(note))
+	if err != nil {
+		return ""
+	}
+	defer root.Close()
+	f, err := root.OpenFile(filepath.Base(note), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
 	defer f.Close()
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return ""

@@ -1,16 +1,18 @@
 package sandbox
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-const spareFolders, spareFiles = 12, 6
+const spareFolders, spareFiles = 12, 12
 
 // spares are empty files and folders that get a Landlock rule before a command starts.
 //
@@ -23,13 +25,15 @@ type spares struct {
 }
 
 type store struct {
-	dir            string
+	dir string
+	// lock is the folder, locked for as long as its session lives.
+	lock           *os.File
 	folders, files []string
 	// lent are the folders that are in use, by the names that they had here.
 	lent  map[inode]string
 	names int
-	// copied is set once a program has been put in one of the files.
-	copied bool
+	// programs says where each of the files that are in use was put.
+	programs map[string]string
 }
 
 // stock fills the stores, and reports whether there is a new spare.
@@ -40,6 +44,7 @@ func (s *spares) stock(b *Box, inWorkspace bool) (added bool) {
 	if inWorkspace && !slices.ContainsFunc(s.stores, func(st *store) bool { return sameMount(st.dir, b.workspace) }) {
 		for _, dir := range []string{b.cache, filepath.Join(b.workspace, ".git"), b.workspace} {
 			if sameMount(dir, b.workspace) && s.open(dir) {
+				removeAbandonedStores(dir)
 				break
 			}
 		}
@@ -60,8 +65,31 @@ func (s *spares) open(parent string) bool {
 	if err != nil {
 		return false
 	}
-	s.stores = append(s.stores, &store{dir: dir, lent: map[inode]string{}})
+	lock, _ := lockFolder(dir) // Where nothing can be locked, nothing is taken for abandoned.
+	s.stores = append(s.stores, &store{dir: dir, lock: lock, lent: map[inode]string{}, programs: map[string]string{}})
 	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600) == nil
+}
+
+func lockFolder(dir string) (*os.File, error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	return f, unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+}
+
+// removeAbandonedStores clears up after sessions that were killed. A store gets its .gitignore once it is locked.
+func removeAbandonedStores(parent string) {
+	_ = readFolder(parent, func(name string, _ os.FileMode) bool {
+		if dir := filepath.Join(parent, name); strings.HasPrefix(name, spareName) && !isMissing(dir+"/.gitignore") {
+			lock, err := lockFolder(dir)
+			if err == nil {
+				os.RemoveAll(dir)
+			}
+			lock.Close()
+		}
+		return true
+	})
 }
 
 func sameMount(a, b string) bool {
@@ -91,17 +119,15 @@ func (s *spares) paths() (all []string) {
 // settle gives up the spares that a finished command has left in use.
 func (s *spares) settle() {
 	for _, st := range s.stores {
-		if clear(st.lent); !st.copied {
-			continue
-		}
-		st.copied = false
 		st.files = slices.DeleteFunc(st.files, func(path string) bool {
-			if isUnused(path) && os.Truncate(path, 0) == nil {
+			if st.programs[path] == "" || isUnused(path) && os.Truncate(path, 0) == nil {
 				return false
 			}
 			os.Remove(path)
 			return true
 		})
+		clear(st.lent)
+		clear(st.programs)
 	}
 }
 
@@ -113,6 +139,7 @@ func isUnused(file string) bool {
 func (s *spares) remove() {
 	for _, st := range s.stores {
 		os.RemoveAll(st.dir)
+		st.lock.Close()
 	}
 }
 
@@ -165,16 +192,42 @@ func (s *spares) replace(t *target) bool {
 		if !sameMount(st.dir, fdPath(t.dir)) {
 			continue
 		}
-		st.copied = true
-		for _, spare := range st.files {
-			if !isUnused(spare) || copyFile(t, spare) != nil || os.Link(spare, spare+"~") != nil {
+		for _, isFree := range []func(string) bool{isUnused, st.reclaim} {
+			i := slices.IndexFunc(st.files, func(spare string) bool { return !isOpen(spare) && isFree(spare) })
+			if i < 0 {
 				continue
 			}
+			spare := st.files[i]
+			st.files, st.programs[spare] = append(slices.Delete(st.files, i, i+1), spare), t.path
 			defer os.Remove(spare + "~")
-			return unix.Renameat(unix.AT_FDCWD, spare+"~", t.dir, t.name) == nil
+			return copyFile(t, spare) == nil && os.Link(spare, spare+"~") == nil && unix.Renameat(unix.AT_FDCWD, spare+"~", t.dir, t.name) == nil
 		}
 	}
 	return false
+}
+
+// reclaim frees a spare, by putting an ordinary copy in the place of the program that it holds.
+func (st *store) reclaim(spare string) bool {
+	t, err := pinPath(st.programs[spare], false)
+	if err != nil {
+		return false
+	}
+	defer t.close()
+	defer os.Remove(spare + "~")
+	return t.exists() && identify(t.fd, "") == identify(unix.AT_FDCWD, spare) && copyFile(t, spare+"~") == nil &&
+		unix.Renameat(unix.AT_FDCWD, spare+"~", t.dir, t.name) == nil && isUnused(spare)
+}
+
+// isOpen reports whether a program still runs from a file, or a shell still reads it: only then is a lease refused.
+func isOpen(file string) bool {
+	fd, err := unix.Open(file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return true
+	}
+	defer unix.Close(fd)
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK)
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
+	return errors.Is(err, unix.EAGAIN)
 }
 
 func copyFile(t *target, spare string) error {
@@ -184,7 +237,7 @@ func copyFile(t *target, spare string) error {
 	}
 	defer from.Close()
 	_ = os.Chmod(spare, 0o600)
-	to, err := os.OpenFile(spare, os.O_WRONLY|os.O_TRUNC, 0) // This fails while the last program in it still runs.
+	to, err := os.OpenFile(spare, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

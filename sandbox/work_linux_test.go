@@ -29,6 +29,7 @@ func TestOrdinaryWork(t *testing.T) {
 		"commit":          `echo y >>README; git commit -qam change; git checkout -qb topic; git mv docs/guide .; git mv guide docs; echo y >>README; git stash -q; git gc -q`,
 		"tracking":        `git branch -q --track follower main; [ "$(git config branch.follower.merge)" = refs/heads/main ]; git branch -qD follower`,
 		"new program":     `for i in $(seq 20); do cp /bin/true app; ./app; rm app; done; printf '#!/bin/sh\n' >s.sh; chmod +x s.sh; ./s.sh`,
+		"many programs":   `echo 'for i in $(seq 30); do cp /bin/true t$i; ./t$i; done; ./t1' >all.sh; printf '#%9000s\necho end\n' >>all.sh; chmod +x all.sh; [ "$(./all.sh)" = end ]; rm t[1-9]*`,
 		"new folders":     `for i in $(seq 20); do mkdir -p out$i/bin; cp /bin/true out$i/bin; done; out1/bin/true; out20/bin/true; rm -r out*`,
 		"in place":        `sed -i s/hello/bye/ README; grep -q bye README`,
 		"link to root":    `echo z >fresh; ln -s ../fresh docs/up; [ "$(cat docs/up)" = z ]; ln fresh docs/hard; cat docs/../fresh`,
@@ -76,6 +77,7 @@ func TestWorkspaceOnAnotherMount(t *testing.T) {
 	s := confinedSite(t, ".env", secret)
 	t.Setenv("TMPDIR", "/tmp")
 	s.options.CacheDir = ""
+	testenv.Write(t, s.work, spareName+"of-a-killed-session/.gitignore", "*\n")
 	s.must("cp /bin/true app; ./app; mkdir out; cp app out; out/app; git init -q sub; git -C sub --work-tree=.. status --short >status")
 	if status := testenv.Read(t, s.work, "status"); strings.Contains(status, spareName) {
 		t.Errorf("git sees the sandbox's own files:\n%s", status)
@@ -120,7 +122,7 @@ func TestRefusalsNameWhatWasRefused(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", script, got, want)
 		}
 	}
-	if o := s.runWith(Grant{Read: []string{s.work}}, "git status; ls -R docs; cat missing; mkdir -p ~/.config/go/telemetry"); len(o.Refusals) > 0 {
+	if o := s.runWith(Grant{Read: []string{s.work}}, "git status; ls -R docs; cat missing; ln README $TMPDIR/link; echo 0 >/proc/self/coredump_filter; mkdir -p ~/.config/go/telemetry"); len(o.Refusals) > 0 {
 		t.Errorf("ordinary reading reported %+v", o.Refusals)
 	}
 	if o := s.run("git init -q docs/inner"); len(o.Warnings) != 1 || !strings.Contains(o.Warnings[0], s.path("docs/inner")) {
@@ -145,6 +147,7 @@ func TestGrantsOpenJustWhatTheyName(t *testing.T) {
 		{Grant{Read: []string{key}, Open: []string{key}}, "cat ../.ssh/id", "ls ../outside"},
 		{Grant{Write: []string{s.home + "/made"}}, "mkdir ../made; cp /bin/true ../made; ../made/true; rm -r ../made", "ln -s outside ../made"},
 		{Grant{Write: []string{s.home + "/a/b/c"}}, "mkdir -p ../a/b/c; echo >../a/b/c/x", "echo >../a/x || mkdir ../a/y || chmod 777 ../a"},
+		{Grant{Write: []string{outside + "/notes"}}, "sed -i '$a more' ../outside/notes; grep -q more ../outside/notes", "cp README ../outside/new || ls $(mktemp -p ../outside)"},
 		{Grant{Write: []string{s.work}, Unlock: []string{s.path(".belay/tools.json")}}, "mkdir .belay; echo >.belay/tools.json", "echo >.belay/other"},
 	} {
 		s.mustWith(c.grant, c.works)
@@ -162,6 +165,20 @@ func TestReplacedSettingsStayReadable(t *testing.T) {
 	if got := s.must("git config user.name"); got != "Other\n" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestCargoPassesTheUsersSettings(t *testing.T) {
+	t.Setenv("CARGO_HOME", "")
+	s := confinedSite(t, "../.cargo/config.toml", "[registry]\ntoken = \""+secret+"\"\n")
+	if got := s.must(`cat ~/.cargo/config.toml "$CARGO_HOME/config.toml"`); strings.Contains(got, secret) || !strings.Contains(got, "[registry]") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestReadingAFIFOLeavesItAsItWas(t *testing.T) {
+	s := confinedSite(t, ".env", secret)
+	s.must("mkfifo -m 644 pipe; timeout 0.2 cat pipe || :")
+	s.must(`sleep 0.1; [ "$(stat -c %a pipe)" = 644 ]`)
 }
 
 func TestScratchInSharedFolder(t *testing.T) {

@@ -137,7 +137,7 @@ func (p *Project) load(o Options) (err error) {
 		CI:          os.Getenv("CI") != "",
 		NoSandbox:   o.NoSandbox,
 		Cmd:         sandbox.Shell(p.Workspace) == sandbox.Cmd,
-		Confined:    func() bool { return p.Box().Level().Confined },
+		Confined:    func() bool { return p.Box().Level().Confined && !p.Box().Level().Partial },
 		IsScratch:   func(path string) bool { return p.Box().IsScratch(path) },
 		TempDir:     func() string { return p.Box().Scratch() },
 		SystemPaths: append(sandbox.SystemPaths(p.Home, p.Workspace), cacheDir),

@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/belay-agent/belay/internal/testenv"
+)
+
+const sandboxGit = `git() { command git -c protocol.file.allow=always -c user.name=Test -c user.email=test@example.com "$@"; }; `
+
+// sandboxSuperproject has a submodule, lib, that holds a link and isn't checked out.
+func sandboxSuperproject(t *testing.T) *world {
+	w := sandboxWorld(t, ".gitignore", ".env\nupstream\n").commit()
+	w.run(0, "run", "sh", "-ec", sandboxGit+`git init -q upstream; cd upstream; ln -s target link; git add .; git commit -qm lib; cd ..
+		git submodule -q add "$PWD/upstream" lib; git commit -qm submodule`)
+	testenv.Git(t, w.work, "submodule", "deinit", "-f", "lib")
+	if err := os.RemoveAll(filepath.Join(w.work, ".git", "modules")); err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
+
+func TestSandboxGitInit(t *testing.T) {
+	t.Parallel()
+	w := sandboxWorld(t, "file", "")
+	w.run(0, "run", "sh", "-ec", sandboxGit+`git init -q; rm -r .git; git init -q; git config user.name Other; git remote add origin https://example.com/a
+		git add file; git commit -qm first
+		git config core.fsmonitor planted || git config core.worktree ../.. || echo planted >>.git/config || echo planted >.git/hooks/pre-commit || :`)
+	w.run(0, "run", "git", "init", "-q")
+	w.run(0, "run", "sh", "-c", "! git config user.name planted && ! rm .git/config")
+	contains(t, w.read(".git/config"), "filemode = true", "Other", "example.com")
+	lacks(t, w.read(".git/config"), "planted", "worktree")
+	if w.exists(".git/hooks/pre-commit") {
+		t.Error("a hook was planted")
+	}
+}
+
+func TestSandboxGitWorktreesAndSubmodules(t *testing.T) {
+	t.Parallel()
+	w := sandboxSuperproject(t)
+	w.run(0, "run", "sh", "-ec", sandboxGit+`git submodule -q update --init; test -L lib/link
+		git worktree add -q tree; git -C tree commit -q --allow-empty -m linked; git worktree remove tree`)
+	contains(t, testenv.Git(t, w.work, "log", "tree"), "linked")
+	contains(t, testenv.Git(t, filepath.Join(w.work, "lib"), "log"), "lib")
+}
+
+func TestSandboxGitCannotBeRedirected(t *testing.T) {
+	t.Parallel()
+	w := sandboxSuperproject(t)
+	o := w.run(1, "run", "sh", "-c", `mkdir -p planted .git/worktrees/a .git/modules/lib .git/worktrees/a/modules/b
+		echo 'gitdir: ../planted' >lib/.git; echo ../../../planted >.git/worktrees/a/commondir; echo >HEAD
+		echo >.git/worktrees/a/modules/b/config; ln -s ../../planted .git/modules/c; echo >.git/.git
+		for tree in ../.. ../../.. ../../../..; do git config -f .git/modules/lib/config core.worktree $tree; done
+		git config submodule.lib.update '!planted'; exit 1`)
+	for _, path := range []string{"lib/.git", ".git/worktrees/a/commondir", "HEAD", ".git/worktrees/a/modules/b/config", ".git/modules/c", ".git/modules/lib/config"} {
+		if contains(t, o.stderr, "refused writing "+filepath.Join(w.work, path)); w.exists(path) {
+			t.Errorf("%s was made", path)
+		}
+	}
+	lacks(t, w.read(".git/config"), "planted")
+
+	for script, dir := range map[string]string{
+		`git init -q "$TMPDIR/r"; mv "$TMPDIR/r" moved`: "moved",
+		"echo >>upstream/.git/config":                   "upstream",
+		"git init -q --bare bare":                       "bare",
+	} {
+		contains(t, w.run(0, "run", "sh", "-ec", script).stderr, "a repository in "+filepath.Join(w.work, dir)+":")
+	}
+}
