@@ -281,7 +281,7 @@ func TestRemember(t *testing.T) {
 	m.must(RememberGrants(m.Options, gh))
 	m.must(RememberGrants(m.Options, more))
 	s := m.load()
-	if got := fmt.Sprint(texts(s.Allow), s.Sandbox.Commands, s.Sandbox.Env); got != "b cmap[gh:*:read a, b] [A]" || !Remembered(m.Options, s.Allow[0]) {
+	if got := fmt.Sprint(texts(s.Allow), s.Sandbox.Commands, s.Sandbox.Env); got != "b cmap[gh:*:read a, b] [A]" || s.Allow[0].File != m.ApprovalsFile() {
 		t.Error(got)
 	}
 	m.must(ForgetGrants(m.Options, gh))

@@ -56,9 +56,6 @@ func Forget(o Options, rules []string) error {
 	})
 }
 
-// Remembered reports whether a rule of the Stack is one that Forget can remove.
-func Remembered(o Options, rule Rule) bool { return rule.File == o.ApprovalsFile() }
-
 // RememberGrants adds lasting grants for this workspace, keyed by Bash pattern. The empty pattern
 // stands for every command.
 func RememberGrants(o Options, grants map[string]Grant) error {
