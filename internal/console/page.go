@@ -51,7 +51,7 @@ func (t table) Rows(line, width int) []styled.Line {
 	if line == 0 {
 		return styled.Para{Body: styled.Of(styled.Accent|styled.Bold, t.title)}.Rows(width)
 	}
-	row, column := t.rows[line-1], min(t.keyWidth, width*2/5)
+	row, column := t.rows[line-1], min(t.keyWidth, width/2)
 	key := styled.Of(styled.Bold, row.Key)
 	var rows []styled.Line
 	if key.Width()+2 > column || row.Value == "" {

@@ -48,13 +48,17 @@ func Builtins() []Command {
 
 func (j *job) help() error {
 	var rows []Row
+	var names []string
 	for _, c := range j.Commands() {
+		names = append(names, "/"+c.Name)
 		if len(c.Aliases) > 0 {
 			c.About += " (/" + strings.Join(c.Aliases, ", /") + ")"
 		}
 		rows = append(rows, Row{c.Usage(), c.About})
 	}
-	j.front.Show(Page{Title: "Commands", Rows: rows})
+	// The table is longer than most screens, so all the names come first.
+	j.front.Show(Page{Title: "Commands", Body: strings.Join(names, " ")})
+	j.front.Show(Page{Title: "What they do", Rows: rows})
 	return j.show(Page{Title: "Keys", Rows: []Row{
 		{"Enter", "Send; during a turn, queue"},
 		{"Shift+Enter, Ctrl+J", "New line"},
