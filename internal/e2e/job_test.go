@@ -175,7 +175,7 @@ func TestBadInputGetsOneClearMessage(t *testing.T) {
 	contains(t, newWorld(t).run(2, "-p", "go").stderr, "belay setup")
 	contains(t, newWorld(t).run(2, "-p", "go", "--provider", "anthropic").stderr, "ANTHROPIC_API_KEY")
 	contains(t, newWorld(t).script().run(2, "-p").stderr, "no prompt")
-	contains(t, newWorld(t).script().tools("{\n\"premissions\": {}}").run(2, "-p", "go").stderr, "tools.json:2", "permissions")
+	contains(t, newWorld(t).script().tools("{\n\"permissionz\": {}}").run(2, "-p", "go").stderr, "tools.json:2", "permissions")
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
