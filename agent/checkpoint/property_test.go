@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 // mutate does to the tree something that a script might. Many attempts fail, which changes nothing.
@@ -50,7 +52,7 @@ func mutate(t *rapid.T, f *fixture) {
 }
 
 func TestUndoRestoresTheTree(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
+	testenv.Property(t, func(rt *rapid.T) {
 		f := newFixture(rt, t.TempDir())
 		defer f.Close()
 		some := func() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/agent/hooks"
@@ -105,7 +106,9 @@ func (g *Gate) Confirm(ctx context.Context, c *Caller, q event.Question) error {
 // Confirm asks the user a question about this call. Nil is yes.
 func (u Use) Confirm(ctx context.Context, q event.Question) error {
 	q.CallID, q.Agent = u.Call.ID, u.p.Agent
+	asked := time.Now()
 	err := u.p.gate.Confirm(ctx, u.p.caller, q)
+	u.p.elapsed -= time.Since(asked)
 	if errors.Is(err, ErrUnanswered) {
 		u.p.denied, u.p.unanswered, u.p.verdict.Reason = true, true, q.Title
 	}

@@ -21,7 +21,6 @@ import (
 
 // finish runs a prepared call, unless it was stopped, and makes its result.
 func (g *Gate) finish(ctx context.Context, p *prepared) Done {
-	started := time.Now()
 	done := Done{CallDone: event.CallDone{Call: p.shown(), Result: providers.ToolResult{Text: p.stopped, IsError: true}}}
 	if p.stopped == "" {
 		a := p.attempt(ctx)
@@ -34,7 +33,7 @@ func (g *Gate) finish(ctx context.Context, p *prepared) Done {
 	done.Result.CallID = p.Call.ID
 	done.Result.Text = g.Redact(paragraphs(append([]string{done.Result.Text}, p.notes...)...))
 	done.Verdict, done.Denied, done.Unanswered, done.Fatal = g.shownVerdict(p.verdict), p.denied, p.unanswered, p.fatal
-	done.Elapsed = time.Since(started)
+	done.Elapsed = p.elapsed
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	done.Hosts = slices.Clone(p.hosts)
@@ -50,6 +49,7 @@ type attempt struct {
 
 func (p *prepared) attempt(ctx context.Context) attempt {
 	g, started := p.gate, time.Now()
+	defer func() { p.elapsed += time.Since(started) }()
 	g.Redactor.AddVariables(p.verdict.Grant.Env...)
 	var a attempt
 	a.changed, a.err = p.checkpointed(func() (err error) {

@@ -23,7 +23,7 @@ func (g *Gate) Fire(ctx context.Context, c *Caller, in hooks.Input) hooks.Outcom
 	}
 	out := g.hooks.Fire(ctx, in)
 	for _, notice := range out.Notices {
-		c.Emit(event.Notice{Text: g.Redact(notice)})
+		c.Emit(event.Notice{Text: string(in.Event) + " hook: " + g.Redact(notice)})
 	}
 	out.Reason = g.Redact(out.Reason)
 	return out

@@ -34,6 +34,9 @@ type prepared struct {
 	// notes are for the model, after the result.
 	notes []string
 
+	// elapsed is the time that the call ran, without the waits for the user between attempts.
+	elapsed time.Duration
+
 	// stopped is the result of a call that won't run, and empty for one that will.
 	stopped            string
 	denied, unanswered bool

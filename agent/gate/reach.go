@@ -41,6 +41,11 @@ func (p *prepared) reach(ctx context.Context, host string, port int) sandbox.Pas
 			Grant: sandbox.Grant{Hosts: []string{host}}, Remember: verdict.Suggest,
 		})
 		record.Approver, record.Remembered, refusal = answer.approver, p.remember(answer, verdict.Suggest), answer.refusal()
+		if len(record.Remembered) > 0 {
+			_, named = g.Policy.JudgeHost(ctx, req, host, port)
+		}
+		// A name may hide a private address from the user, but this very port of their machine doesn't.
+		named = named || host == "localhost" || net.ParseIP(host).IsLoopback()
 	default:
 		refusal = fmt.Errorf("denied by %s: %s", ruleAt(verdict), verdict.Reason)
 	}

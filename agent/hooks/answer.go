@@ -74,7 +74,7 @@ func parse(event Event, stdout, stderr string) (answer, error) {
 
 // failure is the answer of a hook that crashed or timed out. Before a tool call, that blocks.
 func failure(event Event, hook layers.Hook, err error) answer {
-	text := fmt.Sprintf("the %s hook at %s:%d failed: %v", event, hook.File, hook.Line, err)
+	text := fmt.Sprintf("the hook at %s:%d failed: %v", hook.File, hook.Line, err)
 	if event == PreToolUse {
 		return answer{block: true, reason: text}
 	}

@@ -94,6 +94,11 @@ func (s *Session) take(e *Entry) {
 		s.info.Model = e.Model
 	case KindTodos:
 		s.todos = e.Todos
+	case KindRewind:
+		for e.Kind != KindTodos && e.Parent > 0 {
+			e = s.entries[e.Parent-1]
+		}
+		s.todos = e.Todos
 	case KindTaint:
 		s.tainted = true
 	}

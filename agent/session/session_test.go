@@ -135,10 +135,11 @@ func TestChangesOfView(t *testing.T) {
 
 	second := prompt(t, s, "a wrong turn")
 	add(t, s, Entry{Kind: KindTaint})
+	add(t, s, Entry{Kind: KindTodos, Todos: []call.Todo{{Content: "later"}}})
 	must(t, s.Rewind(second))
 	wantView(t, s, []string{"start"}, []string{"a wrong turn"})
-	if !s.Tainted() {
-		t.Error("a rewind cleared the taint")
+	if !s.Tainted() || len(s.Todos()) > 0 {
+		t.Error("a rewind cleared the taint, or kept the later task list")
 	}
 	if s.Rewind(long) == nil || s.Mark(KindPin, first+1000) == nil {
 		t.Error("a bad id was accepted")

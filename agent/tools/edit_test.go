@@ -71,7 +71,7 @@ func TestEverySavingReadsSearchesAndEditsAlike(t *testing.T) {
 // come from the code under test.
 func TestEditChangesOnlyTheBytesThatItMatched(t *testing.T) {
 	b := newBench(t)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		s := rapid.SampledFrom(savings()).Filter(func(s saving) bool { return s.ending != "\r" }).Draw(t, "saving")
 		type piece struct{ raw, text string }
 		pieces := []piece{{s.encode("\r\n"), "\n"}, {s.encode("\n"), "\n"}}
@@ -111,7 +111,7 @@ func TestEditChangesOnlyTheBytesThatItMatched(t *testing.T) {
 func TestEditsAndTheirDiffsAgreeWithReplaceAndGit(t *testing.T) {
 	git := testenv.Need(t, "git")
 	b := newBench(t)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		before := rapid.StringMatching(`([abc]{0,2}\n){0,60}[abc]?`).Draw(t, "file")
 		from, to := rapid.StringMatching(`[abc\n]{1,3}`).Draw(t, "old"), rapid.StringMatching(`[abcd\n]{0,6}`).Draw(t, "new")
 		b.put("f", before)

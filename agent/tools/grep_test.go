@@ -48,7 +48,7 @@ func TestGrepTellsNothingAboutClosedFiles(t *testing.T) {
 func TestGrepShowsContextAsRipgrepDoes(t *testing.T) {
 	rg := testenv.Need(t, "rg")
 	b := newBench(t)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		// Long lines spread the file over several of the scanner's chunks.
 		lines := rapid.SliceOfN(rapid.SampledFrom([]string{"hit\n", "no\n", "\n", strings.Repeat("."+strings.Repeat("x", 398)+"\n", 163)}), 0, 15)
 		b.put("f", strings.Join(lines.Draw(t, "lines"), "")+"hit")

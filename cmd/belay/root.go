@@ -32,6 +32,11 @@ could give; 4 a turn, cost or time limit; 5 no sandbox; 130 interrupted.`,
 		},
 	}
 	root.SetGlobalNormalizationFunc(alias)
+	cobra.AddTemplateFunc("plainSwitches", func(usage string) string {
+		const noise = "[=true|false]"
+		return strings.ReplaceAll(usage, noise, strings.Repeat(" ", len(noise)))
+	})
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsages | plainSwitches "))
 	root.SetFlagErrorFunc(misused)
 	f.addShared(root.PersistentFlags())
 	f.addAgent(root)

@@ -3,7 +3,10 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -216,4 +219,15 @@ func TestARefusalCanBeGrantedAndRetried(t *testing.T) {
 	succeeded(t, results[1], "22")
 	errored(t, results[2], "secret")
 	errored(t, results[3], ".env")
+}
+
+func TestAnApprovedLocalPortIsReached(t *testing.T) {
+	testenv.Need(t, "curl")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "local-answer") }))
+	defer server.Close()
+	w := newWorld(t, "get.sh", "curl -sSf --noproxy '' "+server.URL).script(bash("bash get.sh"), bash("bash get.sh"))
+	contains(t, w.converse("once deny", "--permission-mode", "auto"), "Connect to "+server.Listener.Addr().String())
+	results := w.results(2)
+	succeeded(t, results[0], "local-answer")
+	errored(t, results[1], "the user refused")
 }

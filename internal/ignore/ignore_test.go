@@ -100,7 +100,7 @@ func TestRandomRulesAgreeWithGit(t *testing.T) {
 		i := strings.IndexAny(line, `*?[\`)
 		return i <= 0 || !strings.HasPrefix(line[i:], "**") || line[i-1] == '/'
 	})
-	rapid.Check(t, func(rt *rapid.T) {
+	testenv.Property(t, func(rt *rapid.T) {
 		for _, name := range []string{".gitignore", "a/.gitignore", ".git/info/exclude"} {
 			testenv.Write(t, dir, name, strings.Join(rapid.SliceOfN(line, 0, 5).Draw(rt, name), ""))
 		}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 // Tokens are put together here, so that no scanner takes this file for a leak.
@@ -116,7 +118,7 @@ func TestChunksMakeNoDifference(t *testing.T) {
 		"abc", "abd", " and more", " ", "\n", "x", ".", "@", "\\n", "%3D", "sk-", "ghp_", "AKIA", "IOSFODNN7EXAMPLE", "eyJ", "://u:", body,
 		key, key[:32], key[len(key)-29:], "-----", strings.Repeat(". ", keyGap/2-3),
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 20).Draw(t, "text"), "")
 		var out strings.Builder
 		w := r.Writer(&out)
@@ -185,7 +187,7 @@ func BenchmarkFirstUse(b *testing.B) {
 func TestConcealedContentComesBack(t *testing.T) {
 	r := New()
 	r.Add("secret-one", "secret-one-more", "one-more-time")
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"secret-one", "-more", "-time", "\x00\xff", body})).Draw(t, "text"), "")
 		concealed := r.Conceal([]byte(text))
 		if concealed == nil {

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/internal/textfile"
 )
 
@@ -55,7 +56,7 @@ func expression(t *rapid.T, depth int) string {
 
 func TestAgreesWithRegexp(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"q", "q", "z", "Q", "k", "K", "\u212a", "s", "ſ", "é", "É", "\xe9", "日", "_", " ", "\n", "\n", "\r\n"})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		for range 20 {
 			text := strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "text"), "")
 			agree(t, expression(t, 2), rapid.Bool().Draw(t, "ignore case"), text, text+"qz")

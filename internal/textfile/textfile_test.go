@@ -7,11 +7,13 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"pgregory.net/rapid"
+
+	"github.com/belay-agent/belay/internal/testenv"
 )
 
 func TestEditsTurnOneTextIntoTheOther(t *testing.T) {
 	text := rapid.StringMatching(`([aé日]{0,2}\n){0,200}a?`)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		before, after := text.Draw(t, "before"), text.Draw(t, "after")
 		if got, err := udiff.Apply(before, LineEdits(before, after)); err != nil || got != after {
 			t.Fatalf("by lines: got %q, %v", got, err)
