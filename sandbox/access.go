@@ -18,13 +18,14 @@ const spareName = ".belay-spare-"
 type Access struct {
 	box                           *Box
 	read, write, list, open, free roots
+	public                        func(path string) bool
 }
 
 // Access prepares the checks for a Grant.
 func (b *Box) Access(g Grant) Access {
 	return Access{
 		box: b, read: b.roots(g.Read, g.Write), write: b.roots(g.Write), list: b.roots(g.List),
-		open: b.roots(g.Open), free: b.roots(g.Unlock),
+		open: b.roots(g.Open), free: b.roots(g.Unlock), public: b.opts.Boundary.Public,
 	}
 }
 
@@ -176,6 +177,5 @@ func (a Access) lifted(r *rule, path string, isDir bool) bool {
 			return true
 		}
 	}
-	public := a.box.opts.Boundary.Public
-	return r.Secret && !isDir && public != nil && public(path)
+	return r.Secret && !isDir && a.public != nil && a.public(path)
 }

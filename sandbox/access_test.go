@@ -16,7 +16,7 @@ import (
 func TestMatcherAgreesWithDoublestar(t *testing.T) {
 	part := rapid.SampledFrom([]string{"a", "b", "ab", "*", "**", "a*", "*b", "?", "[ab]", "{a,b/a}", "{a,{b,ab}}", `\*`, "a*b"})
 	name := rapid.SampledFrom([]string{"a", "b", "ab", "aab", "*", "c"})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		var patterns []Pattern
 		for _, parts := range rapid.SliceOfN(rapid.SliceOfN(part, 1, 3), 1, 4).Draw(t, "globs") {
 			patterns = append(patterns, Pattern{Glob: "/none/" + strings.Join(parts, "/")})

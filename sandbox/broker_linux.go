@@ -38,6 +38,8 @@ type broker struct {
 	ending    chan struct{}
 	sockets   heldSockets
 	terminals []int
+	// indexLock is the last that the command took. git holds it while it checks files out.
+	indexLock string
 	drafts    []draft
 	// standIns are descriptors, by the paths that the command takes them to have.
 	standIns map[string]int

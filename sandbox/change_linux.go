@@ -64,6 +64,9 @@ func (c *call) make(t *target, kind uint32, create func() error) error {
 func (c *call) made(path string) {
 	c.engine.box.scratch.record(path, true)
 	c.noteRepository(path)
+	if strings.HasSuffix(path, "/index.lock") {
+		c.indexLock = path
+	}
 }
 
 // change runs act on the place that a name stands for, while no other command changes files.
@@ -153,7 +156,8 @@ func (c *call) unlink(n name, flags int) error {
 	})
 }
 
-// link gives a second name only to a file that could be written under its first.
+// link gives a second name only to a file that could be written under its first, and won't become a
+// secret when the user edits it.
 func (c *call) link(from, to name, flags int) error {
 	if from = from.with(flags & unix.AT_EMPTY_PATH); flags&unix.AT_SYMLINK_FOLLOW == 0 {
 		from = from.itself()
@@ -165,7 +169,7 @@ func (c *call) link(from, to name, flags int) error {
 		}
 		defer source.close()
 		// Told this, programs make a copy instead.
-		if source.path != "" && c.access.writable(source.path, source.isDir()) != nil || c.mayAlter(source) != nil {
+		if source.path != "" && c.access.assuming(false).writable(source.path, source.isDir()) != nil || c.mayAlter(source) != nil {
 			return unix.EXDEV
 		}
 		c.noteRepository(source.path)
@@ -226,6 +230,11 @@ func (c *call) rename(from, to name, flags uint) error {
 func (c *call) mayMove(source *target, to string) *Refusal {
 	if b := c.engine.box; b.isOwn(source.path) && b.isOwn(to) && !strings.Contains(source.path+to, spareName) {
 		return c.mayTake(source.path, source.isDir())
+	}
+	if !source.isDir() && source.stat.Nlink > 1 {
+		if refusal := c.access.assuming(false).closed(NeedRead, to, false); refusal != nil {
+			return refusal // Its other name would show the secret that the user puts in it.
+		}
 	}
 	return c.mayMoveTree(source.path, to, source.kind())
 }

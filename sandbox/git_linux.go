@@ -60,6 +60,19 @@ func isLinkProbe(t *target, content string) bool {
 	return content == "testing" && len(t.name) == len("tXXXXXX") && t.name[0] == 't' && isAmongSubmodules(t.path)
 }
 
+// assuming answers as if every file with a secret's name were public, or none.
+func (a Access) assuming(public bool) Access {
+	a.public = func(string) bool { return public }
+	return a
+}
+
+// isCheckedOut reports whether git is making a committed file, which may have a secret's name. A
+// command can pretend to be git, but gains only a file of its own making where there was none.
+func (c *call) isCheckedOut(t *target, flags int) bool {
+	return c.indexLock != "" && flags&(unix.O_ACCMODE|unix.O_EXCL) == unix.O_WRONLY|unix.O_EXCL &&
+		c.access.writable(t.path, false) != nil && c.access.assuming(true).writable(t.path, false) == nil && !isMissing(c.indexLock)
+}
+
 // installConfig lets git replace its configuration with one that differs harmlessly.
 func (c *call) installConfig(source, t *target) bool {
 	dir := filepath.Dir(t.path)

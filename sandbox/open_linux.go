@@ -182,6 +182,8 @@ func (c *call) openToWrite(t *target, flags, mode int) error {
 		return c.openDraft(t, flags)
 	case !t.exists() && isTemporary(flags, mode) && c.mayStandIn(t):
 		return c.openStandIn(t, flags, mode)
+	case !t.exists() && c.isCheckedOut(t, flags):
+		return c.create(t.dir, t.name, flags, mode)
 	case !t.exists():
 		return c.make(t, unix.S_IFREG, func() error { return c.create(t.dir, t.name, flags|unix.O_EXCL, mode) })
 	case holdsAlready(t, flags), c.isOwnTerminal(t), isHarmlessDevice(t):

@@ -69,3 +69,19 @@ func TestSandboxGitCannotBeRedirected(t *testing.T) {
 		contains(t, w.run(0, "run", "sh", "-ec", script).stderr, "a repository in "+filepath.Join(w.work, dir)+":")
 	}
 }
+
+func TestSandboxGitChecksOutCommittedEnvFiles(t *testing.T) {
+	t.Parallel()
+	w := sandboxWorld(t, ".gitignore", ".env\n", ".env.test", "MODE=old\n").commit()
+	w.write(".env.test", "MODE=new\n")
+	testenv.Git(t, w.work, "commit", "-qam", "second")
+	o := w.run(0, "run", "sh", "-ec", "git checkout -q HEAD~; cat .env.test; git clone -q . copy; cat copy/.env.test; git checkout -q -; cat .env.test")
+	if o.stdout != "MODE=old\nMODE=old\nMODE=new\n" {
+		t.Errorf("%+v", o)
+	}
+	w.run(0, "run", "sh", "-c", `ln .env.test first; echo >second; ln second third; mv third .env.test; set -C; echo >.env.local
+		echo >.git/index.lock; rm -f .env; echo planted >.env; :`)
+	if w.exists("first") || w.exists(".env.local") || w.read(".env.test") != "MODE=new\n" || w.read(".env") != "TOKEN=closed-5b1f\n" {
+		t.Error("a secret's name was linked, made or replaced")
+	}
+}

@@ -23,7 +23,8 @@ func Committed(path string) bool {
 	}
 	name = filepath.ToSlash(name)
 	for entry := range repo.Index() {
-		if string(entry.Name) >= name {
+		// A sparse file could hold billions of entries without a name.
+		if len(entry.Name) == 0 || string(entry.Name) >= name {
 			return string(entry.Name) == name && ID(entry.ID) == repo.BlobID(path)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // maxTextSize bounds HEAD, config and the other small files that are read whole.
@@ -170,7 +171,7 @@ func openRegular(path string) (*os.File, error) {
 	if !info.Mode().IsRegular() {
 		return nil, os.ErrInvalid
 	}
-	return os.Open(path)
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A command may have swapped it since.
 }
 
 func join(base, path string) string {
