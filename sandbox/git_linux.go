@@ -17,7 +17,9 @@ const maxGitFile = 1 << 20
 
 // isGitFolder reports whether dir holds a repository that the command may work in, and whose settings are protected.
 func (c *call) isGitFolder(dir string) bool {
-	return strings.Contains(dir+"/", "/.git/") && c.access.writable(dir+"/config.lock", false) == nil &&
+	// The repository of a linked worktree is granted by itself, and may be bare.
+	isLinked := c.access.write[dir] && dir != c.engine.box.workspace && !isMissing(dir+"/worktrees")
+	return (isLinked || strings.Contains(dir+"/", "/.git/")) && c.access.writable(dir+"/config.lock", false) == nil &&
 		c.access.closed(NeedWrite, dir+"/config", false) != nil
 }
 

@@ -140,7 +140,7 @@ func (s *scan) note(path string, f finding) {
 
 // readFolder calls each for the entries of dir until it returns false.
 func readFolder(dir string, each func(name string, kind fs.FileMode) bool) error {
-	f, err := os.Open(dir + string(filepath.Separator)) // With that ending, a FIFO put in its place can't make this wait.
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A command may have put a FIFO in its place.
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/belay-agent/belay/internal/testenv"
@@ -172,6 +173,14 @@ func TestCargoPassesTheUsersSettings(t *testing.T) {
 	s := confinedSite(t, "../.cargo/config.toml", "[registry]\ntoken = \""+secret+"\"\n")
 	if got := s.must(`cat ~/.cargo/config.toml "$CARGO_HOME/config.toml"`); strings.Contains(got, secret) || !strings.Contains(got, "[registry]") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestFolderSwappedForAFIFO(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	check(t, syscall.Mkfifo(pipe, 0o600))
+	if readFolder(pipe, nil) == nil {
+		t.Error("a FIFO was read as a folder")
 	}
 }
 

@@ -85,3 +85,14 @@ func TestSandboxGitChecksOutCommittedEnvFiles(t *testing.T) {
 		t.Error("a secret's name was linked, made or replaced")
 	}
 }
+
+func TestSandboxGitTracksInWorktreeOfBareRepository(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "file", "").commit()
+	bare, linked := filepath.Join(w.home, "bare.git"), filepath.Join(w.home, "linked")
+	testenv.Git(t, w.work, "clone", "-q", "--bare", ".", bare)
+	testenv.Git(t, bare, "worktree", "add", "-q", linked)
+	w.work = linked
+	w.run(0, "run", "sh", "-c", "git branch --track follower main && ! git config core.fsmonitor planted")
+	contains(t, testenv.Git(t, bare, "config", "branch.follower.merge"), "refs/heads/main")
+}
