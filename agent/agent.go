@@ -28,8 +28,8 @@ type Config struct {
 	Dir     string
 	// NoToolUse sets the tool choice to none.
 	NoToolUse bool
-	// CompactAt is the share of the window at which the view is made smaller. KeepRecent is how
-	// many blocks then stay word for word.
+	// CompactAt is the share of the window, or above 1 the tokens, at which the view is made smaller.
+	// KeepRecent is how many blocks then stay word for word.
 	CompactAt  float64
 	KeepRecent int
 }

@@ -106,6 +106,9 @@ func (a *Agent) stream(ctx context.Context, model Model, req providers.Request) 
 	a.emit(event.Activity{Text: "thinking"})
 	started := time.Now()
 	reply, shown, err := a.listen(ctx, model, req)
+	if err != nil || reply.Stop == providers.StopRefusal {
+		a.emit(event.Request{Model: model.ID, Usage: reply.Usage, Failed: true, Elapsed: time.Since(started)})
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return reply, errors.Join(context.Cause(ctx), a.keepPartial(model, shown))
@@ -182,7 +185,9 @@ func (a *Agent) aside(ctx context.Context, model Model, req providers.Request, p
 	req.Model, req.NoThinking, req.MaxTokens = model.ID, true, min(model.reserve(), 8192)
 	for room := int(float64(model.room()) * a.gauge.bytesPerToken() * 0.8); ; room = min(room, len(prompt)) / 2 {
 		req.Messages = []providers.Message{providers.UserText(session.Clip(a.Gate.Redact(prompt), room, "\n[…]\n"))}
+		started := time.Now()
 		reply, err := model.conn.Stream(ctx, req, func(providers.Event) {})
+		a.emit(event.Request{Model: model.ID, Usage: reply.Usage, Failed: err != nil, Elapsed: time.Since(started)})
 		if errors.Is(err, providers.ErrOverflow) && room > 1000 {
 			continue
 		}

@@ -30,7 +30,7 @@ const (
 )
 
 // ErrUnpriced ends a run with a cost limit that can't be kept.
-var ErrUnpriced = errors.New("--max-cost can't be kept, because this model's price is unknown; give it a price under models in settings.json")
+var ErrUnpriced = errors.New("--max-cost can't be kept, because a model's price is unknown; give it a price under models in settings.json")
 
 // Budget holds an agent and all its sub-agents to one set of limits. A limit of zero is none.
 // Turns and calls count for each prompt; cost counts for the whole run.
@@ -38,10 +38,9 @@ type Budget struct {
 	MaxTurns, MaxCalls int
 	MaxCost            float64
 
-	mu       sync.Mutex
-	prompt   Spent
-	run      Spent
-	unpriced bool
+	mu     sync.Mutex
+	prompt Spent
+	run    Spent
 }
 
 // Spent is what has been used.
@@ -73,7 +72,7 @@ func (b *Budget) takeTurn(ctx context.Context) error {
 		return &LimitError{MaxTurns, fmt.Sprintf("stopped after %d turns; raise --max-turns, or go on with --continue", b.MaxTurns)}
 	case b.MaxCost > 0 && b.run.Usage.Cost >= b.MaxCost:
 		return &LimitError{MaxCost, fmt.Sprintf("stopped at $%.4f, past the limit of $%g; raise --max-cost", b.run.Usage.Cost, b.MaxCost)}
-	case b.MaxCost > 0 && b.unpriced:
+	case b.MaxCost > 0 && b.run.Usage.Unpriced():
 		return ErrUnpriced
 	}
 	b.prompt.Turns++
@@ -84,7 +83,7 @@ func (b *Budget) takeTurn(ctx context.Context) error {
 func (b *Budget) takeCalls(n int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.MaxCost > 0 && b.unpriced {
+	if b.MaxCost > 0 && b.run.Usage.Unpriced() {
 		return ErrUnpriced
 	}
 	if b.MaxCalls > 0 && b.prompt.Calls+n > b.MaxCalls {
@@ -99,7 +98,6 @@ func (b *Budget) spend(u providers.Usage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.prompt.Usage, b.run.Usage = b.prompt.Usage.Plus(u), b.run.Usage.Plus(u)
-	b.unpriced = b.unpriced || !u.Priced
 }
 
 // A call that fails this often, with nothing changed between, earns a warning, then ends the turn.

@@ -47,7 +47,7 @@ func (a *Agent) measure(ctx context.Context, model Model, req *providers.Request
 // Each overflow that the server has reported halves the aim.
 func (a *Agent) fit(ctx context.Context, model Model, req *providers.Request, overflows int) error {
 	tokens := a.measure(ctx, model, req)
-	trigger := int(a.CompactAt * float64(model.room()))
+	trigger := a.trigger(model)
 	aim := int(headroom * float64(trigger))
 	if overflows > 0 {
 		aim = min(aim, tokens*3/4) >> (overflows - 1)
@@ -85,6 +85,14 @@ func (a *Agent) fit(ctx context.Context, model Model, req *providers.Request, ov
 		a.emit(event.Notice{Text: fmt.Sprintf("Compacted the context from about %d to %d tokens.", before, tokens)})
 	}
 	return nil
+}
+
+// trigger is the size of a request, in tokens, above which the view is made smaller.
+func (a *Agent) trigger(model Model) int {
+	if a.CompactAt > 1 {
+		return int(min(a.CompactAt, float64(model.room())))
+	}
+	return int(a.CompactAt * float64(model.room()))
 }
 
 // split divides the blocks in view into the old ones and the last keep.
@@ -188,7 +196,8 @@ func (a *Agent) learn(model Model, err error) Model {
 		return model
 	}
 	a.gauge.measured(providers.Usage{Input: overflow.Prompt})
-	if overflow.Window > 0 {
+	// A smaller window that is already known may be the user's own limit.
+	if overflow.Window > 0 && (model.Guessed || overflow.Window < model.Window) {
 		return a.Models.correct(model, overflow.Window)
 	}
 	return model

@@ -13,7 +13,7 @@ type gauge struct {
 	tokens, bytes, sent int
 }
 
-// No real tokenizer lies outside these bytes a token; a count that does is not to be scaled from.
+// No real tokenizer lies outside these bytes a token.
 const densest, usualDensity, sparsest = 1.0, 3.0, 5.0
 
 func (g *gauge) sending(bytes int) {
@@ -25,8 +25,12 @@ func (g *gauge) sending(bytes int) {
 func (g *gauge) measured(u providers.Usage) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if u.Prompt() > 0 {
-		g.tokens, g.bytes = u.Prompt(), g.sent
+	switch tokens := u.Prompt(); {
+	case tokens == 0:
+	case float64(g.sent) > 2*sparsest*float64(tokens): // the server left out what it cached or cut
+		g.tokens, g.bytes = 0, 0
+	default:
+		g.tokens, g.bytes = tokens, g.sent
 	}
 }
 
@@ -49,7 +53,7 @@ func (g *gauge) estimate(bytes int) int {
 	if bytes < g.bytes {
 		return int(float64(bytes) / g.density())
 	}
-	// What is new may be denser than what was counted. Some servers leave cached tokens out of the count.
+	// What is new may be denser than what was counted.
 	return max(g.tokens, int(float64(g.bytes)/sparsest)) + int(float64(bytes-g.bytes)/min(g.density(), usualDensity))
 }
 

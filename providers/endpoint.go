@@ -32,7 +32,7 @@ type Endpoint struct {
 	AuthToken string
 	// Model is used by requests that name none. Left empty, it is the first that the server lists.
 	Model string
-	// FastModel serves side jobs such as summaries.
+	// FastModel serves side jobs such as summaries. Left empty, the model in use serves them.
 	FastModel string
 	Headers   map[string]string
 	// Models overrides, by id, what is known about a model.
@@ -143,7 +143,6 @@ func (e Endpoint) WithDefaults() Endpoint {
 	if hostOf(e.BaseURL) == hostOf(preset.BaseURL) {
 		e.FastModel = cmp.Or(e.FastModel, preset.FastModel)
 	}
-	e.FastModel = cmp.Or(e.FastModel, e.Model)
 	return e
 }
 

@@ -144,11 +144,14 @@ type Usage struct {
 // Prompt is the size of the request that u measures.
 func (u Usage) Prompt() int { return u.Input + u.CacheRead + u.CacheWrite }
 
-// Plus is the sum of u and v.
+// Unpriced reports whether tokens were used whose cost is unknown.
+func (u Usage) Unpriced() bool { return !u.Priced && u.Prompt()+u.Output > 0 }
+
+// Plus is the sum of u and v. It has a price only if all of it has.
 func (u Usage) Plus(v Usage) Usage {
 	return Usage{
 		Input: u.Input + v.Input, CacheRead: u.CacheRead + v.CacheRead, CacheWrite: u.CacheWrite + v.CacheWrite,
-		Output: u.Output + v.Output, Cost: u.Cost + v.Cost, Priced: u.Priced || v.Priced,
+		Output: u.Output + v.Output, Cost: u.Cost + v.Cost, Priced: (u.Priced || v.Priced) && !u.Unpriced() && !v.Unpriced(),
 	}
 }
 

@@ -43,6 +43,13 @@ type (
 		Cut     bool
 		Elapsed time.Duration
 	}
+	// Request is a request to a model that gave no Reply: it failed, or was for a summary, a page or a search.
+	Request struct {
+		Model   string
+		Usage   providers.Usage
+		Failed  bool
+		Elapsed time.Duration
+	}
 	// Call is a tool call that has been judged. A CallDone always follows.
 	Call struct {
 		Call    call.Call
@@ -94,6 +101,7 @@ func (Text) body()     {}
 func (Thinking) body() {}
 func (Retry) body()    {}
 func (Reply) body()    {}
+func (Request) body()  {}
 func (Call) body()     {}
 func (Output) body()   {}
 func (CallDone) body() {}

@@ -188,9 +188,7 @@ func (c *Config) settle(flags Flags) (err error) {
 		c.warnf("%s: theme can't be %q; %s", c.UIFile, theme, jsonc.Suggest(theme, Themes()))
 		c.UI.Theme = Themes()[0]
 	}
-	if c.CompactAt > 100 {
-		return fmt.Errorf("%s: compactAt is %v, but must be a share of the window, such as 0.8 or 80", c.SettingsFile, c.CompactAt)
-	} else if c.CompactAt > 1 {
+	if 1 < c.CompactAt && c.CompactAt <= 100 {
 		c.CompactAt /= 100
 	}
 	for _, path := range []*string{&c.SessionsDir, &c.LogFile} {

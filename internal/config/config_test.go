@@ -184,7 +184,6 @@ func TestLoadErrors(t *testing.T) {
 		want            string
 	}{
 		{`{"model": }`, "", Flags{}, "settings.json:1: not valid JSON"},
-		{`{"compactAt": 50000}`, "", Flags{}, "share of the window"},
 		{"", "BELAY_PROFILE=nope", Flags{}, "settings.nope.json doesn't exist"},
 		{"", "BELAY_PROFILE=../x", Flags{}, "plain name"},
 		{"", "BELAY_FORMAT=openai-responses", Flags{}, `did you mean "openai-response"?`},

@@ -14,7 +14,7 @@ type Settings struct {
 	MaxTurns     int `json:"maxTurns,omitempty"`
 	MaxToolCalls int `json:"maxToolCalls,omitempty"`
 	ContextLimit int `json:"contextLimit,omitempty"`
-	// CompactAt is the share of the window, up to 1, at which the conversation is compacted.
+	// CompactAt is the share of the window, or above 1 the tokens, at which the conversation is compacted.
 	CompactAt    float64 `json:"compactAt,omitempty"`
 	KeepRecent   int     `json:"keepRecent,omitempty"`
 	SystemAppend string  `json:"systemAppend,omitempty"`

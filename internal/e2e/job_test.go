@@ -74,6 +74,10 @@ func TestTheMockNeedsNoKey(t *testing.T) {
 		ending = "windows has no sandbox"
 	}
 	contains(t, strings.ToLower(o.stdout), "scripted", "denied by", ending)
+
+	w := newWorld(t, "sub/a.txt", "a").commit()
+	w.work = filepath.Join(w.work, "sub")
+	contains(t, strings.ToLower(w.run(0, "--mock", "-p", "-y").stdout), ending)
 }
 
 // jobResult is the last line of JSON output.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/belay-agent/belay/internal/testenv"
+	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/mock"
 )
 
@@ -85,4 +87,31 @@ func TestADeadCollectorIsNotWaitedFor(t *testing.T) {
 	if o := w.run(0, "-p", "go"); o.stdout != mock.Filler+"\n" || o.stderr != "" {
 		t.Errorf("got %+v", o)
 	}
+}
+
+func TestSummariesAndFailedRequestsHaveSpans(t *testing.T) {
+	var mu sync.Mutex
+	seen := map[string]bool{}
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		traces, err := (&ptrace.JSONUnmarshaler{}).UnmarshalTraces(body)
+		if err != nil {
+			t.Errorf("%v: %s", err, body)
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, span := range traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().All() {
+			seen[fmt.Sprint(span.Name(), " failed=", span.Status().Code() == ptrace.StatusCodeError)] = !span.ParentSpanID().IsEmpty()
+		}
+	}))
+	defer collector.Close()
+	w := reader(t, 5, mock.Turn{Status: 401}, providers.Usage{})
+	w.env = append(w.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL)
+	w.run(1, "-p", "go", "--model", "main", "--model-fast", "fast", "--settings", settingsFile(t, `{"compactAt": 5000}`))
+	eventually(t, "the spans", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return seen["chat main failed=true"] && seen["chat fast failed=false"]
+	})
 }

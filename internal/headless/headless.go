@@ -122,6 +122,10 @@ func (r *run) handle(e event.Event) {
 		r.say("belay: %s", body.Why)
 	case event.Reply:
 		r.reply(e.Parent, body)
+	case event.Request:
+		if r.Verbose && !body.Failed {
+			r.say("%s, on the side: %s, %s", body.Model, usageText(body.Usage), body.Elapsed.Round(time.Millisecond))
+		}
 	case event.CallDone:
 		r.collect(body)
 		if r.Verbose {

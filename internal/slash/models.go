@@ -108,8 +108,8 @@ func (j *job) cost() error {
 	page := Page{Title: "Tokens and cost", Rows: []Row{
 		{"Last prompt", usage(s.Turn.Usage)}, {"This run", usage(s.Run.Usage)}, {"This session", usage(s.Session.Usage)},
 	}}
-	if s.Run.Turns > 0 && !s.Run.Usage.Priced {
-		page.Body = "The price of " + s.Model.ID + " is not known."
+	if s.Run.Usage.Unpriced() {
+		page.Body = "The price of a model that was used is not known."
 	}
 	return j.show(page)
 }

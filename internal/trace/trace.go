@@ -47,12 +47,15 @@ func (t *Tracer) Observe(e event.Event) {
 	case event.Call:
 		t.calls[callKey{e.Parent, body.Call.ID}] = openCall{newID(8), now}
 	case event.Reply:
-		t.add(span{ID: newID(8), Parent: t.parent(e), Name: "chat " + body.Model, Kind: kindClient, Attributes: t.generation(body)}, now.Add(-body.Elapsed))
+		t.add(t.chatSpan(event.Request{Model: body.Model, Usage: body.Usage}, t.parent(e)), now.Add(-body.Elapsed))
+	case event.Request:
+		t.add(t.chatSpan(body, t.parent(e)), now.Add(-body.Elapsed))
 	case event.CallDone:
 		open := t.calls[callKey{e.Parent, body.Call.ID}]
 		t.add(toolSpan(body, open.spanID, t.parent(e)), open.start)
 	case event.Done:
 		t.add(span{ID: t.turnID, Name: "turn", Status: statusOf(body.Err != nil), Attributes: []attribute{text("langfuse.observation.type", "agent")}}, t.turnStart)
+		t.traceID, t.turnID = "", ""
 		for _, x := range t.exporters {
 			x.flushSoon()
 		}
@@ -66,22 +69,22 @@ func (t *Tracer) parent(e event.Event) string {
 	return t.turnID
 }
 
-func (t *Tracer) generation(reply event.Reply) []attribute {
-	u := reply.Usage
+func (t *Tracer) chatSpan(req event.Request, parent string) span {
+	u := req.Usage
 	_, provider := t.context()
 	details, _ := json.Marshal(map[string]int{
 		"input": u.Input, "cache_read_input_tokens": u.CacheRead, "cache_creation_input_tokens": u.CacheWrite, "output": u.Output,
 	})
 	attributes := []attribute{
-		text("gen_ai.operation.name", "chat"), text("gen_ai.provider.name", provider), text("gen_ai.request.model", reply.Model),
+		text("gen_ai.operation.name", "chat"), text("gen_ai.provider.name", provider), text("gen_ai.request.model", req.Model),
 		number("gen_ai.usage.input_tokens", u.Prompt()), number("gen_ai.usage.output_tokens", u.Output),
-		text("langfuse.observation.type", "generation"), text("langfuse.observation.model.name", reply.Model),
+		text("langfuse.observation.type", "generation"), text("langfuse.observation.model.name", req.Model),
 		text("langfuse.observation.usage_details", string(details)),
 	}
 	if u.Priced {
 		attributes = append(attributes, text("langfuse.observation.cost_details", `{"total":`+strconv.FormatFloat(u.Cost, 'f', -1, 64)+"}"))
 	}
-	return attributes
+	return span{ID: newID(8), Parent: parent, Name: "chat " + req.Model, Kind: kindClient, Status: statusOf(req.Failed), Attributes: attributes}
 }
 
 func toolSpan(done event.CallDone, id, parent string) span {
@@ -102,6 +105,9 @@ func toolSpan(done event.CallDone, id, parent string) span {
 func (t *Tracer) add(s span, start time.Time) {
 	session, _ := t.context()
 	s.TraceID, s.Start, s.End, s.Kind = t.traceID, start.UnixNano(), time.Now().UnixNano(), max(s.Kind, kindInternal)
+	if s.TraceID == "" { // between turns, as for /compact
+		s.TraceID = newID(16)
+	}
 	s.Attributes = append(s.Attributes, text("session.id", session), text("langfuse.session.id", session), text("langfuse.trace.name", "belay"))
 	for _, x := range t.exporters {
 		x.add(s)

@@ -18,17 +18,22 @@ type event struct {
 	} `json:"message"`
 	Usage *usage `json:"usage"`
 	Delta struct {
-		Text       string          `json:"text"`
-		Thinking   string          `json:"thinking"`
-		JSON       string          `json:"partial_json"`
-		Signature  string          `json:"signature"`
-		Citation   json.RawMessage `json:"citation"`
-		StopReason string          `json:"stop_reason"`
-		Details    struct {
-			Explanation string `json:"explanation"`
-		} `json:"stop_details"`
+		Text      string          `json:"text"`
+		Thinking  string          `json:"thinking"`
+		JSON      string          `json:"partial_json"`
+		Signature string          `json:"signature"`
+		Citation  json.RawMessage `json:"citation"`
+		ending
 	} `json:"delta"`
 	Error wire.Loose `json:"error"`
+}
+
+// ending is why a reply stopped.
+type ending struct {
+	StopReason string `json:"stop_reason"`
+	Details    struct {
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
 }
 
 type usage struct {
@@ -65,8 +70,7 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 		e.Message.Usage = &d.usage
 		err := events.Next(&e)
 		if err == nil && e.Type == "message_stop" || errors.Is(err, wire.ErrCut) && b.Stop != "" {
-			b.Stop, b.Searches = cmp.Or(b.Stop, providers.StopDone), d.usage.Server.Searches
-			b.Usage = providers.Usage{Input: d.usage.Input, CacheRead: d.usage.CacheRead, CacheWrite: d.usage.CacheWrite, Output: d.usage.Output}
+			d.finish()
 			return nil
 		}
 		if err != nil {
@@ -79,6 +83,30 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 			return err
 		}
 	}
+}
+
+// DecodeWhole implements wire.Codec.
+func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
+	var whole struct {
+		ending
+		Content []json.RawMessage `json:"content"`
+		Usage   usage             `json:"usage"`
+	}
+	_ = json.Unmarshal(data, &whole) // a value of an unexpected type is passed over
+	if whole.Content == nil {
+		return nil
+	}
+	d := decoder{Builder: b, usage: whole.Usage}
+	for _, raw := range whole.Content {
+		d.stop(d.start(raw))
+	}
+	d.finish()
+	return d.end(whole.ending)
+}
+
+func (d *decoder) finish() {
+	d.Stop, d.Searches = cmp.Or(d.Stop, providers.StopDone), d.usage.Server.Searches
+	d.Usage = providers.Usage{Input: d.usage.Input, CacheRead: d.usage.CacheRead, CacheWrite: d.usage.CacheWrite, Output: d.usage.Output}
 }
 
 func (d *decoder) take(e *event) error {
@@ -96,19 +124,24 @@ func (d *decoder) take(e *event) error {
 	case e.Type == "content_block_stop" && open != nil:
 		d.stop(open)
 	case e.Type == "message_delta":
-		switch e.Delta.StopReason {
-		case "":
-		case "max_tokens":
-			d.Stop = providers.StopLength
-		case "pause_turn":
-			d.Stop = providers.StopPause
-		case "refusal":
-			d.Stop, d.Warning = providers.StopRefusal, e.Delta.Details.Explanation
-		case "model_context_window_exceeded":
-			return &wire.Fault{Code: e.Delta.StopReason}
-		default:
-			d.Stop = providers.StopDone
-		}
+		return d.end(e.Delta.ending)
+	}
+	return nil
+}
+
+func (d *decoder) end(e ending) error {
+	switch e.StopReason {
+	case "":
+	case "max_tokens":
+		d.Stop = providers.StopLength
+	case "pause_turn":
+		d.Stop = providers.StopPause
+	case "refusal":
+		d.Stop, d.Warning = providers.StopRefusal, e.Details.Explanation
+	case "model_context_window_exceeded":
+		return &wire.Fault{Code: e.StopReason}
+	default:
+		d.Stop = providers.StopDone
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ type chunk struct {
 	Error   wire.Loose `json:"error"`
 	Choices []struct {
 		Delta  delta      `json:"delta"`
+		Whole  *delta     `json:"message"`
 		Finish string     `json:"finish_reason"`
 		Usage  *usage     `json:"usage"`
 		Error  wire.Loose `json:"error"`
@@ -89,9 +90,13 @@ type decoder struct {
 	details                  []detail
 }
 
+func newDecoder(b *wire.Builder) *decoder {
+	return &decoder{Builder: b, byIndex: map[int]*wire.Part{}, byID: map[string]*wire.Part{}}
+}
+
 // Decode implements wire.Codec.
 func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
-	d := decoder{Builder: b, byIndex: map[int]*wire.Part{}, byID: map[string]*wire.Part{}}
+	d := newDecoder(b)
 	for {
 		var c chunk
 		err := events.Next(&c)
@@ -109,6 +114,20 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 			return err
 		}
 	}
+}
+
+// DecodeWhole implements wire.Codec.
+func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
+	var c chunk
+	_ = json.Unmarshal(data, &c) // a value of an unexpected type is passed over
+	if len(c.Choices) == 0 || c.Choices[0].Whole == nil {
+		return nil
+	}
+	c.Choices[0].Delta = *c.Choices[0].Whole
+	d := newDecoder(b)
+	err := d.take(&c)
+	d.finish()
+	return err
 }
 
 func (d *decoder) take(c *chunk) error {

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -59,7 +60,7 @@ func (c *Conn) backOff(err error, retries int) (time.Duration, bool) {
 		return wait, retry && retries < mostRetries && wait <= longestWait
 	case fault != nil:
 		return wait, fault.Transient() && retries < mostRetries
-	case errors.Is(err, errStalled), errors.Is(err, errEmpty), errors.As(err, &transport) && !c.wasReached():
+	case errors.Is(err, errStalled), errors.Is(err, errEmpty), errors.As(err, &transport) && !c.wasReached() && !hungUp(err):
 		return wait, retries < fewRetries
 	}
 	return wait, (transport != nil || errors.Is(err, wire.ErrCut)) && retries < mostRetries
@@ -69,6 +70,12 @@ func isPermanent(err error) bool {
 	var redirect *redirectError
 	var certificate *tls.CertificateVerificationError
 	return errors.As(err, &redirect) || errors.As(err, &certificate) || errors.Is(err, http.ErrSchemeMismatch)
+}
+
+// hungUp reports whether a server took the connection and dropped it, which shows that one is there.
+func hungUp(err error) bool {
+	op, failed := errors.AsType[*net.OpError](err)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || failed && (op.Op == "read" || op.Op == "write")
 }
 
 func (c *Conn) wasReached() bool {

@@ -11,10 +11,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay-agent/belay/providers"
@@ -23,7 +25,7 @@ import (
 
 const (
 	maxErrorBody = 64 << 10
-	maxListBody  = 32 << 20
+	maxJSONBody  = 32 << 20
 	// usageTime is how long to wait for the usage and the end marker once a reply is whole.
 	usageTime = 2 * time.Second
 	// lingerTime is how long to wait for a finished stream to close, so that its connection can be reused.
@@ -43,11 +45,13 @@ type refusal struct {
 
 func (r *refusal) Unwrap() error { return r.Fault }
 
-// send makes a request, which is a GET if it has no body. Any status but 200 is a *refusal.
-func (c *Conn) send(ctx context.Context, to url.URL, body [][]byte) (*http.Response, error) {
+// do makes a request, which is a GET if it has no body. stale means that it failed on a kept-alive connection.
+func (c *Conn) do(ctx context.Context, to url.URL, body [][]byte) (resp *http.Response, stale bool, err error) {
+	var reused atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { reused.Store(got.Reused) }})
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, to.String(), nil)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	req.Header = c.header.Clone()
 	if body != nil {
@@ -57,10 +61,18 @@ func (c *Conn) send(ctx context.Context, to url.URL, body [][]byte) (*http.Respo
 		for _, piece := range body {
 			req.ContentLength += int64(len(piece))
 		}
-		// This unsent header lets the transport resend at once if a kept-alive connection has been closed.
-		req.Header["Idempotency-Key"] = nil
 	}
-	resp, err := c.client.Do(req)
+	resp, err = c.client.Do(req)
+	return resp, resp == nil && reused.Load() && ctx.Err() == nil, err
+}
+
+// send gets an answer with the status 200. Any other is a *refusal.
+func (c *Conn) send(ctx context.Context, to url.URL, body [][]byte) (*http.Response, error) {
+	resp, stale, err := c.do(ctx, to, body)
+	if stale { // a server may close an idle connection at any moment, which is no failure
+		c.client.CloseIdleConnections()
+		resp, _, err = c.do(ctx, to, body)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +100,7 @@ func (c *Conn) fetch(ctx context.Context, to url.URL, answer any, body ...[]byte
 		return err
 	}
 	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxListBody))
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxJSONBody))
 	if err != nil {
 		return err
 	}
@@ -137,15 +149,29 @@ func (c *Conn) decode(body *bufio.Reader, b *wire.Builder) error {
 	if !bytes.ContainsAny(first, "{[<") {
 		return c.codec.Decode(wire.NewEvents(body), b)
 	}
-	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody))
-	if json.Valid(text) && bytes.Contains(text, []byte(`"error"`)) && !bytes.Contains(text, []byte(`"usage"`)) {
+	// Some gateways answer with the whole reply, or with an error under the status 200.
+	text, err := io.ReadAll(io.LimitReader(body, maxJSONBody))
+	if err != nil {
+		return fmt.Errorf("%w: %w", wire.ErrCut, err)
+	}
+	if reportsError(text) {
 		fault := wire.ParseFault(0, text)
 		if fault.Status == 0 && !fault.Says("overloaded", "rate_limit", "server_error") {
 			fault.Status = http.StatusBadRequest
 		}
 		return fault
 	}
+	if err := c.codec.DecodeWhole(text, b); err != nil || b.Stop != "" {
+		return err
+	}
 	return errNoStream
+}
+
+// reportsError tells an error, which may be wrapped in a list, from other JSON.
+func reportsError(text []byte) bool {
+	var top struct{ Error, Object wire.Loose }
+	_ = json.Unmarshal(bytes.Trim(text, "[] \r\n"), &top) // what doesn't parse reports nothing
+	return top.Error != "" || top.Object == "error"
 }
 
 // watched puts a watchdog off for as long as bytes keep coming.

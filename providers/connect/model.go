@@ -23,8 +23,8 @@ type knowledge struct {
 	// answered is closed when the last question has its answer, or is no longer worth waiting for.
 	answered <-chan struct{}
 	// The rest is learned from requests that were refused.
-	window                     int
-	textOnly, completionTokens bool
+	window                                    int
+	textOnly, completionTokens, echoReasoning bool
 }
 
 // Model returns what is known about a model; an empty id means the endpoint's own. A local server is
@@ -111,6 +111,7 @@ func (c *Conn) target(id string) facts {
 	}
 	f.Images = f.Images && !k.textOnly
 	f.CompletionTokens = f.CompletionTokens || k.completionTokens
+	f.EchoReasoning = f.EchoReasoning || k.echoReasoning
 	return f
 }
 

@@ -143,6 +143,11 @@ func (c *Conn) repair(err error, req *providers.Request, to facts, encoder *wire
 	case fault.Says("bound to a different conversation", "invalid_encrypted_content", "invalid `signature`", "of type 'reasoning'",
 		"'reasoning' item", "items are not persisted", "`redacted_thinking` block") && encoder.Disown(req.Messages):
 		return "the server no longer accepts its earlier reasoning; leaving it out"
+	case fault.Says("reasoning_content") && fault.Says("missing", "must be passed back") && !to.EchoReasoning:
+		c.learn(to.ID, func(k *knowledge) { k.echoReasoning = true })
+		return "the server wants reasoning with each of its messages; adding it"
+	case fault.Says("reasoning_content") && fault.Says("unsupported", "not permitted") && encoder.Disown(req.Messages):
+		return "the server doesn't take its reasoning back; leaving it out"
 	case fault.Says("'max_completion_tokens' instead") && !to.CompletionTokens:
 		c.learn(to.ID, func(k *knowledge) { k.completionTokens = true })
 		return "the server has another name for the reply's cap; using that"

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -275,4 +277,73 @@ func TestModelWithoutTools(t *testing.T) {
 	e.Models = map[string]providers.ModelSettings{mock.Model: {Tools: new(false)}}
 	stream(t, open(t, e), wiretest.ToolRequest())
 	wiretest.Holds(t, string(server.Requests()[0].Body), `!"tool`, "Called Read", "blurred")
+}
+
+func TestAWholeReplyInPlaceOfAStream(t *testing.T) {
+	for format, body := range map[providers.Format]string{
+		providers.Messages: `{"content":[{"type":"thinking","thinking":"hm","signature":"s"},{"type":"text","text":"an \"error\""},
+			{"type":"tool_use","id":"c","name":"Read","input":{"a":1}}],"stop_reason":"max_tokens","usage":{"input_tokens":7}}`,
+		providers.Chat: `{"choices":[{"message":{"reasoning_content":"hm","content":"an \"error\"",
+			"tool_calls":[{"id":"c","function":{"name":"Read","arguments":"{\"a\":1}"}}]},"finish_reason":"length"}],"usage":{"prompt_tokens":7}}`,
+		providers.Responses: `{"error":null,"output":[{"type":"reasoning","encrypted_content":"e"},{"type":"message","content":[{"text":"an \"error\""}]},
+			{"type":"function_call","call_id":"c","name":"Read","arguments":"{\"a\":1}"}],
+			"incomplete_details":{"reason":"max_output_tokens"},"usage":{"input_tokens":7}}`,
+	} {
+		e := handle(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
+		e.Format = format
+		reply := stream(t, open(t, e), ask())
+		m, call := reply.Message, reply.Message.Calls()[0]
+		if got := fmt.Sprintf("%s %s %s %s %d", m.Text(), call.ID, call.Input, reply.Stop, reply.Usage.Input); got != `an "error" c {"a":1} length 7` || m.Blocks[0].Native == nil {
+			t.Errorf("%s: got %s in %+v", format, got, m)
+		}
+		for body, want := range map[string]string{`{"status":"ok"}`: "not a stream", `[{"error":{"message":"no"}}]`: "400: no"} {
+			e.BaseURL = handle(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }).BaseURL
+			_, err := open(t, e).Stream(t.Context(), ask(), nil)
+			wiretest.Holds(t, fmt.Sprint(err), want)
+		}
+	}
+}
+
+func TestAServerThatHangsUpGetsEveryRetry(t *testing.T) {
+	var requests atomic.Int32
+	stream(t, open(t, handle(t, func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) <= mostRetries {
+			panic(http.ErrAbortHandler)
+		}
+		fmt.Fprint(w, chatHello)
+	})), ask())
+}
+
+func TestAGatewaysRuleForReasoningIsLearnt(t *testing.T) {
+	for _, c := range []struct{ thinking, refusal, want string }{
+		{"", "thinking is enabled but reasoning_content is missing in assistant tool call message", `"reasoning_content"`},
+		{"hm", "property 'reasoning_content' is unsupported", "!reasoning"},
+	} {
+		server := script(t, mock.Turn{Thinking: c.thinking, Calls: []mock.Call{{Name: "Read"}}}, mock.Turn{Status: 400, Error: c.refusal})
+		conn := open(t, server.Endpoint(providers.Chat))
+		said := stream(t, conn, ask()).Message
+		stream(t, conn, ask(said, answer(said)))
+		wiretest.Holds(t, string(server.Requests()[2].Body), c.want)
+	}
+}
+
+func TestAClosedIdleConnectionIsNoFailure(t *testing.T) {
+	var used sync.Map
+	conn := open(t, handle(t, func(w http.ResponseWriter, r *http.Request) {
+		if _, again := used.LoadOrStore(r.RemoteAddr, true); again {
+			panic(http.ErrAbortHandler) // with the body unread, so that writing it fails
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, chatHello)
+	}))
+	for _, size := range []int{1, 1, 8 << 20} {
+		_, err := conn.Stream(t.Context(), ask(providers.UserText(strings.Repeat("x", size))), func(e providers.Event) {
+			if e.Kind == providers.EventRetry {
+				t.Errorf("%d bytes: %s", size, e.Text)
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 }

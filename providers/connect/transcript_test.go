@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/internal/wire"
 	"github.com/belay-agent/belay/providers/mock"
@@ -45,7 +46,7 @@ func TestAnyTranscriptIsAccepted(t *testing.T) {
 	eachFormat(t, func(t *testing.T, format providers.Format) {
 		server := script(t)
 		conn, ctx := open(t, server.Endpoint(format)), t.Context()
-		rapid.Check(t, func(t *rapid.T) {
+		testenv.Property(t, func(t *rapid.T) {
 			req := ask()
 			req.Messages = nil
 			for range 8 {

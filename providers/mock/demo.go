@@ -55,7 +55,7 @@ const (
 	allowedCommand = "ls"
 	deniedCommand  = "cat ~/.ssh/belay-demo-key"
 	// No rule can judge a path that is worked out as the command runs.
-	confinedCommand = `file=$(mktemp "$(echo ~)/belay-demo.XXXXXX") && rm "$file"`
+	confinedCommand = `d=$(git rev-parse --show-cdup 2>/dev/null).belay/demo; mkdir -p "$d" && { rmdir -p "$d" || true; }`
 )
 
 func tour(results []providers.ToolResult, system string) Turn {
@@ -75,7 +75,7 @@ func tour(results []providers.ToolResult, system string) Turn {
 		if strings.Contains(system, "System: windows") {
 			return Turn{Text: "Windows has no sandbox, so the rules are all that holds a command here." + farewell}
 		}
-		return bash("Last, a call that hides its path from the rules, to write outside the workspace. "+
+		return bash("Last, a call that hides its path from the rules, to write where belay keeps a project's rules. "+
 			"Approve it if you are asked: the **kernel** holds it to its grant all the same.", confinedCommand)
 	}
 	return Turn{Text: kernelVerdict(results[2]) + farewell}
@@ -91,5 +91,5 @@ func kernelVerdict(result providers.ToolResult) string {
 	case result.IsError:
 		return "That call didn't get as far as the kernel. Approve it, or pass -y, to see the sandbox stop it."
 	}
-	return "The kernel let that call through: either your home folder is in the workspace, or `belay doctor` will say why."
+	return "The kernel let that call through: `belay doctor` says what the sandbox can enforce here."
 }

@@ -17,14 +17,16 @@ type event struct {
 	Delta        string          `json:"delta"`
 	Item         json.RawMessage `json:"item"`
 	Error        wire.Loose      `json:"error"`
-	Response     struct {
-		Error      wire.Loose        `json:"error"`
-		Output     []json.RawMessage `json:"output"`
-		Incomplete struct {
-			Reason string `json:"reason"`
-		} `json:"incomplete_details"`
-		Usage usage `json:"usage"`
-	} `json:"response"`
+	Response     response        `json:"response"`
+}
+
+type response struct {
+	Error      wire.Loose        `json:"error"`
+	Output     []json.RawMessage `json:"output"`
+	Incomplete struct {
+		Reason string `json:"reason"`
+	} `json:"incomplete_details"`
+	Usage usage `json:"usage"`
 }
 
 type usage struct {
@@ -83,6 +85,16 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 			}
 		}
 	}
+}
+
+// DecodeWhole implements wire.Codec.
+func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
+	var e event
+	_ = json.Unmarshal(data, &e.Response) // a value of an unexpected type is passed over
+	if e.Response.Output != nil {
+		(&decoder{Builder: b}).finish(&e)
+	}
+	return nil
 }
 
 // find returns the item of a kind at an index, starting it if need be. llama-server sends only ids.

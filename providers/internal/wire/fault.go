@@ -103,17 +103,19 @@ func (f *Fault) Overflow() *providers.OverflowError {
 	if f.Status == http.StatusTooManyRequests || f.Says("rate_limit", "rate limit") {
 		return nil
 	}
-	if f.Status != http.StatusRequestEntityTooLarge && !f.Says(
+	const glmCode = "1261" // its message may be in Chinese
+	if f.Status != http.StatusRequestEntityTooLarge && !slices.Contains(strings.Fields(f.Code), glmCode) && !f.Says(
 		"prompt is too long", "prompt too long", "context_length_exceeded", "context_window_exceeded",
 		"exceeds the context window", "maximum context length", "exceed_context_size_error", "exceed context limit",
 		"exceeds the available context size", "longer than the context length", "greater than the context length",
 		"context the overflows", "context size has been exceeded", "reduce the length of the messages",
 		"exceeded model token limit", "prompt exceeds max length", "exceeds the maximum number of tokens",
+		"input is too long", "maximum prompt length", "maximum model length",
 	) && (!f.Says("input token count") || !f.Says("exceeds the maximum")) {
 		return nil
 	}
 	const window = `> (\d+) maximum|context (?:length|size|window) (?:is|of)(?: only)? (\d+)|context size \((\d+)|` +
-		`token limit: (\d+)|tokens allowed \((\d+)|context limit: \d+ \+ \d+ > (\d+)`
+		`token limit: (\d+)|tokens allowed \((\d+)|context limit: \d+ \+ \d+ > (\d+)|(?:prompt|model) length (?:is|of) (\d+)|n_ctx: (\d+)`
 	const prompt = `too long: (\d+)|(\d+) in the messages|(\d+) of text input|(\d+) input tokens|resulted in (\d+)|` +
 		`token count \((\d+)|context limit: (\d+)`
 	return &providers.OverflowError{

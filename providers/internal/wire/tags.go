@@ -13,7 +13,7 @@ type tagSplitter struct {
 	held string
 	// part is the text that is being split.
 	part *Part
-	// open is the marker whose reasoning is under way.
+	// open is the marker whose span is under way.
 	open *marker
 	// marked means that a marker has gone by, so that white space before the answer is padding.
 	marked bool
@@ -23,25 +23,48 @@ type tagSplitter struct {
 	thoughts  []providers.Block
 }
 
-// marker starts reasoning that lasts until end. One without an end is merely dropped.
-type marker struct{ start, end, tag string }
+// marker starts a span that lasts until one of its ends. One without ends is merely dropped, as each end is in turn.
+type marker struct {
+	start string
+	ends  []string
+	// tag is what reasoning goes back under. Chat templates refuse channels in history, so those have none.
+	tag string
+	// answer means that the span is text, not reasoning.
+	answer bool
+}
 
 func markers() []marker {
+	analysisEnds := []string{"<|end|>", "<|start|>assistant", "<|channel|>"}
 	return []marker{
-		{"<think>", "</think>", "think"},
-		{"<thinking>", "</thinking>", "thinking"},
-		// Chat templates refuse channels in history, so this kind has no tag to go back under.
-		{"<|channel|>analysis<|message|>", "<|end|>", ""},
-		{start: "</think>"}, {start: "</thinking>"},
-		{start: "<|start|>assistant"}, {start: "<|channel|>final<|message|>"},
+		{start: "<think>", ends: []string{"</think>"}, tag: "think"},
+		{start: "<thinking>", ends: []string{"</thinking>"}, tag: "thinking"},
+		{start: "<|channel|>analysis<|message|>", ends: analysisEnds},
+		{start: "<|channel|>analysis", ends: analysisEnds},
+		{start: "<|channel|>final<|message|>", ends: []string{"<|end|>", "<|return|>"}, answer: true},
+		{start: "</think>"}, {start: "</thinking>"}, {start: "<|end|>"}, {start: "<|return|>"}, {start: "<|start|>assistant"},
 	}
+}
+
+// end finds where the span ends in text, or else where what may yet become an end begins.
+func (m *marker) end(text string) (at int, closed bool) {
+	for at, r := range text {
+		if r != '<' {
+			continue
+		}
+		for _, end := range m.ends {
+			if closed := strings.HasPrefix(text[at:], end); closed || strings.HasPrefix(end, text[at:]) {
+				return at, closed
+			}
+		}
+	}
+	return len(text), false
 }
 
 func (s *tagSplitter) write(b *Builder, part *Part, more string) {
 	s.part = part
 	s.held += more
 	for !s.answering {
-		if s.open != nil && !s.think(b) || s.open == nil && !s.begin() {
+		if s.open != nil && !s.span(b) || s.open == nil && !s.begin() {
 			return
 		}
 	}
@@ -55,7 +78,7 @@ func (s *tagSplitter) begin() bool {
 	for _, m := range markers() {
 		if after, found := strings.CutPrefix(rest, m.start); found {
 			s.held, s.marked = after, true
-			if m.end != "" {
+			if m.ends != nil {
 				s.open = &m
 			}
 			return true
@@ -71,16 +94,20 @@ func (s *tagSplitter) begin() bool {
 	return true
 }
 
-// think passes held text on as reasoning, and reports whether the reasoning has ended.
-func (s *tagSplitter) think(b *Builder) bool {
-	thought, after, closed := strings.Cut(s.held, s.open.end)
-	if !closed {
-		if i := strings.LastIndexByte(s.held, '<'); i >= 0 && strings.HasPrefix(s.open.end, s.held[i:]) {
-			thought, after = s.held[:i], s.held[i:]
-		}
+// release passes on the first n bytes that are held, as what the open span is.
+func (s *tagSplitter) release(b *Builder, n int) {
+	if s.open.answer {
+		b.show(s.part, providers.EventText, s.held[:n])
+	} else {
+		b.show(&s.thought, providers.EventThinking, s.held[:n])
 	}
-	b.show(&s.thought, providers.EventThinking, thought)
-	s.held = after
+	s.held = s.held[n:]
+}
+
+// span passes held text on, and reports whether the open span has ended.
+func (s *tagSplitter) span(b *Builder) bool {
+	at, closed := s.open.end(s.held)
+	s.release(b, at)
 	if !closed {
 		return false
 	}
@@ -99,7 +126,7 @@ func (s *tagSplitter) think(b *Builder) bool {
 // finish lets go of what is held, and returns the reasoning that was properly closed.
 func (s *tagSplitter) finish(b *Builder) []providers.Block {
 	if s.open != nil {
-		b.show(&s.thought, providers.EventThinking, s.held)
+		s.release(b, len(s.held))
 	} else if s.marked {
 		b.show(s.part, providers.EventText, strings.TrimLeftFunc(s.held, unicode.IsSpace))
 	} else if !Blank(s.held) {

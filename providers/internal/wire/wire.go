@@ -24,6 +24,8 @@ type Codec interface {
 	Append(body []byte, turn Turn, to Target) []byte
 	// Decode reads one reply into b.
 	Decode(events *Events, b *Builder) error
+	// DecodeWhole reads into b a reply that came as one JSON object. If data is no reply, b.Stop stays empty.
+	DecodeWhole(data []byte, b *Builder) error
 }
 
 // Target is the model that a request is encoded for.

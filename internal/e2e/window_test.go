@@ -1,0 +1,67 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay-agent/belay/providers"
+	"github.com/belay-agent/belay/providers/mock"
+)
+
+// reader is a world whose model reads a file of 9 KB eight times, but answers its nth request with odd.
+func reader(t *testing.T, n int, odd mock.Turn, usage providers.Usage) *world {
+	requests := 0
+	return newWorld(t, "big.txt", strings.Repeat(strings.Repeat("word ", 18)+"\n", 100)).serve(mock.StartFunc(func(r mock.Request) mock.Turn {
+		if len(r.Tools) == 0 {
+			return mock.Turn{Text: "a summary"}
+		}
+		if requests++; requests == n {
+			return odd
+		} else if requests > 8 {
+			return mock.Turn{Text: "finished"}
+		}
+		return mock.Turn{Calls: calls("Read", args{"file_path": "big.txt"}).Calls, Usage: usage}
+	}))
+}
+
+func settingsFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "settings.json")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTheUsersLimitsHold(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings string
+		overflow int
+		usage    providers.Usage
+	}{
+		"after an error names a larger window": {settings: `{"contextLimit": 14000}`, overflow: 2},
+		"when the server's count is too low":   {settings: `{"contextLimit": 14000}`, usage: providers.Usage{Input: 100, Output: 10}},
+		"compactAt in tokens":                  {settings: `{"compactAt": 9000}`},
+	} {
+		w := reader(t, c.overflow, mock.Turn{Status: 400, Error: "maximum context length is 200000 tokens"}, c.usage)
+		w.run(0, "-p", "go", "--settings", settingsFile(t, c.settings))
+		for i, r := range w.model.Requests() {
+			if len(r.Body) > 42_000 {
+				t.Errorf("%s: request %d has %d bytes", name, i, len(r.Body))
+			}
+		}
+	}
+}
+
+func TestAPartlyKnownCostIsLeftOut(t *testing.T) {
+	w := reader(t, 0, mock.Turn{}, providers.Usage{})
+	o := w.run(0, "-p", "go", "-v", "--output-format", "json", "--model", "unpriced", "--model-fast", "claude-haiku-5-5",
+		"--settings", settingsFile(t, `{"compactAt": 5000}`))
+	contains(t, o.stderr, "claude-haiku-5-5, on the side", "$0.")
+	var result map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(o.stdout), &result); err != nil || string(result["total_cost_usd"]) != "null" {
+		t.Errorf("got %s, %v", o.stdout, err)
+	}
+}
