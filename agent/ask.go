@@ -24,6 +24,9 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 		return providers.Reply{}, err
 	}
 	model := a.Models.pick(ctx, fast)
+	if fast && a.Context() > a.trigger(model) { // one reply is not worth compacting the conversation for
+		model = a.Models.pick(ctx, false)
+	}
 	for overflows := 0; ; overflows++ {
 		req := a.request(ctx, model)
 		if err := a.session.Bind(prefixHash(req)); err != nil {

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,5 +65,25 @@ func TestAPartlyKnownCostIsLeftOut(t *testing.T) {
 	var result map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(o.stdout), &result); err != nil || string(result["total_cost_usd"]) != "null" {
 		t.Errorf("got %s, %v", o.stdout, err)
+	}
+}
+
+func TestTheFastModelContinuesOnlyWhatFitsIt(t *testing.T) {
+	for window, want := range map[int]string{200_000: "fast", 8000: "main"} {
+		w := reader(t, 5, mock.Turn{Text: "half", Length: true}, providers.Usage{})
+		w.run(0, "-p", "go", "--model", "main", "--model-fast", "fast",
+			"--settings", settingsFile(t, fmt.Sprintf(`{"models": {"fast": {"contextLimit": %d}}}`, window)))
+		if next := w.model.Requests()[5]; next.Model != want || bytes.Contains(next.Body, []byte("[folded")) {
+			t.Errorf("with a window of %d, %s was sent %d bytes", window, next.Model, len(next.Body))
+		}
+	}
+}
+
+func TestWithNoFastModelTheOneInUseSummarises(t *testing.T) {
+	w := newWorld(t).script()
+	w.stdin = "hello\n/model other\n/compact\n"
+	w.run(0, "repl")
+	if last := w.last(); len(last.Tools) > 0 || last.Model != "other" {
+		t.Errorf("the last request went to %s, with the tools %v", last.Model, last.Tools)
 	}
 }
