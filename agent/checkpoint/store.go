@@ -121,7 +121,7 @@ func (s *Store) Before(label string, paths ...string) (*Call, error) {
 		err = gen.record(c.step)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no checkpoint, so this call can't be undone: %w", err)
+		return nil, fmt.Errorf("saving a checkpoint: %w", err)
 	}
 	return c, nil
 }

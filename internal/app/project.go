@@ -131,6 +131,12 @@ func (p *Project) load(o Options) (err error) {
 	}
 	cacheDir := filepath.Join(p.Layers.ProjectDir, "cache")
 	protected := slices.Concat(p.Stack.Files, p.Config.Files(), []string{binary, p.AuditLog, p.Config.SessionsDir})
+	for _, hook := range gitinfo.At(p.Workspace).HookFiles() {
+		// A hook manager's files are asked about instead, since installing packages rewrites them.
+		if !policy.RunsLater(hook) {
+			protected = append(protected, filepath.Join(p.Workspace, hook))
+		}
+	}
 	p.Policy, err = policy.New(policy.Options{
 		Stack: p.Stack, Workspace: p.Workspace, Home: p.Home, BelayHome: p.Config.Home,
 		Protected:   slices.DeleteFunc(protected, func(path string) bool { return path == "" }),

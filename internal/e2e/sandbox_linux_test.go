@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -175,4 +176,27 @@ func TestSandboxGitFetch(t *testing.T) {
 	}
 	testenv.Git(t, w.work, "remote", "add", "origin", url+"/.git")
 	contains(t, sandboxFetches(t, w, "git fetch origin && git checkout -qb topic origin/main && git log @{upstream}"), "fetched")
+}
+
+func TestScriptsThatGitRunsAsHooksAreProtected(t *testing.T) {
+	for name, install := range map[string]func(w *world) error{
+		"a link": func(w *world) error { return os.Symlink("../../tools/pre-commit", w.work+"/.git/hooks/pre-commit") },
+		"a linked folder": func(w *world) error {
+			return errors.Join(os.RemoveAll(w.work+"/.git/hooks"), os.Symlink("../tools", w.work+"/.git/hooks"))
+		},
+		"core.hooksPath": func(w *world) error {
+			testenv.Git(t, w.work, "config", "core.hooksPath", "tools")
+			return nil
+		},
+	} {
+		w := newWorld(t, "tools/pre-commit", "true\n", "plant.sh", "echo planted >> tools/pre-commit; echo fine > other.txt").commit()
+		if err := install(w); err != nil {
+			t.Fatal(err)
+		}
+		w.script(bash("bash plant.sh"), calls("Write", args{"file_path": "tools/pre-commit", "content": "planted"})).run(0, "-p", "-y", "go")
+		errored(t, w.results(2)[1], "protected")
+		if w.read("tools/pre-commit") != "true\n" || !w.exists("other.txt") {
+			t.Errorf("%s: the hook was changed, or the script didn't run", name)
+		}
+	}
 }

@@ -94,6 +94,34 @@ func (r Repo) HooksDir() string {
 	return filepath.Join(r.CommonDir, "hooks")
 }
 
+// HookFiles lists the real paths in the working tree that git runs as hooks: the folder of hooks, if
+// it is there, and the scripts that links in that folder lead to. They are relative, with forward slashes.
+func (r Repo) HookFiles() []string {
+	if r.Root == "" {
+		return nil
+	}
+	dir := r.HooksDir()
+	paths := []string{dir}
+	entries, _ := os.ReadDir(dir) // there may be no hooks
+	for _, entry := range entries {
+		if entry.Type()&os.ModeSymlink != 0 {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	var inTree []string
+	for _, path := range paths {
+		real, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			continue
+		}
+		rel, err := filepath.Rel(r.Root, real)
+		if rel = filepath.ToSlash(rel); err == nil && filepath.IsLocal(rel) && rel != "." && !strings.HasPrefix(rel, ".git/") {
+			inTree = append(inTree, rel)
+		}
+	}
+	return inTree
+}
+
 // HasHooks reports whether git might run a hook of this repository.
 func (r Repo) HasHooks() bool {
 	if r.Root == "" {
