@@ -166,8 +166,9 @@ func refusedCalls() []seccomp.Rule {
 // callTable is the filter and the broker's handlers, made from one list so that they agree.
 type callTable struct {
 	handlers [512]handler
-	// The filters differ in whether a read that starts at a descriptor is handed over.
-	lean, thorough string
+	// The filters differ in the reads that they hand over: thorough nearly all, lean none that starts at a
+	// descriptor, and light none of those that a walk by path makes, as git's does. The others go to Landlock.
+	thorough, lean, light string
 }
 
 func newCallTable() *callTable {
@@ -189,12 +190,18 @@ func newCallTable() *callTable {
 	t.thorough = string(seccomp.Compile(rules))
 	open.Action = seccomp.Allow
 	t.lean = string(seccomp.Compile(rules))
+	open.Cases = slices.Insert(open.Cases, len(open.Cases)-2, seccomp.HasAny(2, unix.O_DIRECTORY|unix.O_NOFOLLOW, seccomp.Allow))
+	t.light = string(seccomp.Compile(rules))
 	return t
 }
 
-func (t *callTable) filter(trapAll bool) string {
-	if trapAll {
+// filter picks the lightest that will do. A command that only inspects makes nothing that Landlock doesn't know of.
+func (t *callTable) filter(trapAll, inspects bool) string {
+	switch {
+	case trapAll:
 		return t.thorough
+	case inspects:
+		return t.light
 	}
 	return t.lean
 }

@@ -122,7 +122,7 @@ func (e *engine) start(l *launch) (tree, error) {
 	}
 	b := &broker{engine: e, launch: l, access: access, plan: p}
 	return e.runners.run(l, &confinement{
-		ruleset: p.ruleset.fd, filter: e.calls().filter(p.trapAll), serve: b.serve,
+		ruleset: p.ruleset.fd, filter: e.calls().filter(p.trapAll, l.inspects), serve: b.serve,
 		release: func() {
 			b.stop()
 			e.plans.give(p)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/belay-agent/belay/agent"
@@ -18,6 +19,9 @@ import (
 
 func main() {
 	sandbox.Main()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(150) // which puts the first collection after the start-up
+	}
 	// A closed stdout must fail a write, not end the process before the log is sealed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
