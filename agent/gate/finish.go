@@ -60,7 +60,9 @@ func (p *prepared) attempt(ctx context.Context) attempt {
 		a.Output, err = p.tool.Run(ctx, use)
 		return err
 	})
-	g.LearnSecrets()
+	if !p.verdict.ReadOnly {
+		g.LearnSecrets()
+	}
 	if p.downloaded(a.Process) {
 		if err := p.caller.Taint(); err != nil {
 			a.Text, a.err = "", err

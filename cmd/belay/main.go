@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/belay-agent/belay/agent"
 	"github.com/belay-agent/belay/internal/app"
@@ -19,9 +20,9 @@ import (
 
 func main() {
 	sandbox.Main()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(150) // which puts the first collection after the start-up
-	}
+	// A collection during the start-up would free little, and delay the first request.
+	usual := debug.SetGCPercent(150)
+	time.AfterFunc(50*time.Millisecond, func() { debug.SetGCPercent(usual) })
 	// A closed stdout must fail a write, not end the process before the log is sealed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
