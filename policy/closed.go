@@ -66,7 +66,7 @@ func (e *Engine) pathRules(p places, rules []Rule) []pathRule {
 	list := pathList{places: p, links: resolver{}}
 	list.secrets(e)
 	list.protected()
-	list.add(pathRule{class: "runs_later", rule: -1, namedOnly: true, Pattern: sandbox.Pattern{Except: list.dependencies()}},
+	list.add(pathRule{class: "runs_later", rule: -1, namedOnly: true, Except: list.dependencies()},
 		strings.Fields(runsLater)...)
 	for i, r := range rules {
 		if r.Decision != Allow && r.binds() != "" {
@@ -124,7 +124,7 @@ func (l *pathList) caches() []string {
 
 func (l *pathList) secrets(e *Engine) {
 	secret := func(why string, except []string) pathRule {
-		return pathRule{class: "secret", rule: -1, reads: true, Pattern: sandbox.Pattern{Soft: true, Why: why, Except: except}}
+		return pathRule{class: "secret", rule: -1, reads: true, Soft: true, Why: why, Except: except}
 	}
 	released := l.allGlobs(e.stack.Secrets.Except)
 
@@ -151,7 +151,7 @@ func (l *pathList) secrets(e *Engine) {
 }
 
 func (l *pathList) protected() {
-	rule := pathRule{class: "protected", rule: -1, Pattern: sandbox.Pattern{Why: "it is a protected path"}}
+	rule := pathRule{class: "protected", rule: -1, Why: "it is a protected path"}
 	anywhere := rule
 	anywhere.namedOnly = true
 	l.add(rule, strings.Fields(startupFiles)...)
@@ -175,8 +175,7 @@ func (l *pathList) protected() {
 		if onWindows && !hasDrive(folder) && folder != "/dev" && folder != "/proc" {
 			continue // C:\lib is anybody's, but Git's bash makes up those two
 		}
-		system := pathRule{class: "system_write", rule: -1, namedOnly: true}
-		system.Glob = folder
+		system := pathRule{class: "system_write", rule: -1, namedOnly: true, Glob: folder}
 		for _, own := range []string{l.Workspace, l.Home, "/dev/shm", "/run/user", "/run/media"} {
 			if within(own, folder) && own != folder {
 				system.Except = append(system.Except, rooted(own, "**"))

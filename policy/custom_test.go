@@ -16,7 +16,7 @@ func module(layer layers.Layer, body string) layers.Module {
 	if !strings.HasPrefix(body, "package") {
 		body = "package belay.custom\n\n" + body
 	}
-	return layers.Module{Source: body, Origin: layers.Origin{Layer: layer, File: string(layer) + ".rego"}}
+	return layers.Module{Source: body, Layer: layer, File: string(layer) + ".rego"}
 }
 
 func untrusted(body string) layers.Module {
@@ -46,7 +46,7 @@ func TestCustomRegoTakesItsPlaceInTheOrder(t *testing.T) {
 	f.expect(t, f.withRego(stackOf(), module(layers.User, `deny contains "No." if input.commands[_].program == "make"`)), policy.Auto, "ask echo ${x@P}")
 	f.expect(t, f.withRego(stackOf(), module(layers.User, `allow contains "all"`)), policy.Default, "allow make", "ask echo ${x@P}")
 
-	want := policy.Match{Rule: "rego:deny", Decision: policy.Deny, Reason: "No pushing to main", Origin: layers.Origin{Layer: layers.User, File: "user.rego", Line: 3}}
+	want := policy.Match{Rule: "rego:deny", Decision: policy.Deny, Reason: "No pushing to main", Layer: layers.User, File: "user.rego", Line: 3}
 	if got := f.judge(engine, policy.Default, "git push").Rules[0]; got != want {
 		t.Errorf("the deciding rule is %+v, want %+v", got, want)
 	}

@@ -76,7 +76,7 @@ func ruleTools() []string {
 
 // ParseRule reads a rule. Its error says where the rule stands, and what to write instead.
 func ParseRule(written layers.Rule, decision Decision) (Rule, error) {
-	r := Rule{Match: Match{Rule: written.Text, Decision: decision, Reason: written.Reason, Origin: written.Origin}}
+	r := Rule{Rule: written.Text, Decision: decision, Reason: written.Reason, Origin: written.Origin}
 	if err := r.parse(strings.TrimSpace(written.Text)); err != nil {
 		return Rule{}, located(written.Origin, fmt.Errorf("bad rule %q: %w", clip(written.Text), err))
 	}

@@ -259,8 +259,8 @@ func (b *tableBuilder) addAllowedPaths(entry toolEntry, r Rule) {
 
 func (b *tableBuilder) addRestriction(rule pathRule) {
 	entry := pathEntry{
-		toolEntry: toolEntry{Class: rule.class, Rule: rule.rule},
-		Access:    writing(), FilesOnly: rule.FilesOnly, NamedOnly: rule.namedOnly && rule.class != "runs_later",
+		Class: rule.class, Rule: rule.rule,
+		Access: writing(), FilesOnly: rule.FilesOnly, NamedOnly: rule.namedOnly && rule.class != "runs_later",
 		glob: fold(strings.TrimSuffix(rule.Glob, "/**")),
 	}
 	if rule.reads {

@@ -115,7 +115,7 @@ func (b *Box) baseEnvironment() environment {
 // confinedEnvironment adds what toolchains need where HOME is closed to them.
 func (b *Box) confinedEnvironment() environment {
 	env := b.baseEnvironment()
-	for _, entry := range strings.Fields(cacheVariables) {
+	for entry := range strings.FieldsSeq(cacheVariables) {
 		name, dir, _ := strings.Cut(entry, "=")
 		env[name] = filepath.Join(b.cache, dir)
 	}

@@ -44,7 +44,7 @@ func (g *gateway) admit(c Command, env environment) (*pass, error) {
 	ticket := g.server.Open(func(ctx context.Context, host string, port int) proxy.Passage {
 		return proxy.Passage(g.passage(ctx, c, host, port))
 	})
-	for _, name := range strings.Fields(proxyVariables) {
+	for name := range strings.FieldsSeq(proxyVariables) {
 		env[name] = ticket.URL(g.address.String())
 	}
 	env.set("NO_PROXY=localhost,127.0.0.1,::1", "no_proxy=localhost,127.0.0.1,::1")

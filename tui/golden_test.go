@@ -15,7 +15,6 @@ import (
 	"github.com/belay-agent/belay/internal/testenv"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/call"
-	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/sandbox"
 	"github.com/belay-agent/belay/tui/styled"
@@ -48,7 +47,7 @@ func (r *rig) work() {
 	read := judged("1", "Read", policy.Allow, "file_path", "/home/u/src/ledger/money.go")
 	secret := judged("2", "Bash", policy.Deny, "command", "head customers/2026.csv")
 	secret.Verdict.Reason = "Customer data stays out of prompts. Use testdata/ instead."
-	secret.Verdict.Rules = []policy.Match{{Rule: "Read(customers/**)", Origin: layers.Origin{File: ".belay/tools.json", Line: 7}}}
+	secret.Verdict.Rules = []policy.Match{{Rule: "Read(customers/**)", File: ".belay/tools.json", Line: 7}}
 	edit := judged("3", "Edit", policy.Ask, "file_path", "money.go", "old_string", "", "new_string", "")
 	test := judged("4", "Bash", policy.Allow, "command", "go test ./...")
 	denied, edited, tested := result(secret, "denied"), result(edit, ""), result(test, "\x1b[32mok\x1b[0m  \texample.com/ledger\t0.412s\n")

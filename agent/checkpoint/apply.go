@@ -28,7 +28,7 @@ func (p *Plan) Apply(overwrite bool) (Report, error) {
 	if err := gen.record(st); err != nil {
 		return report, err
 	}
-	r := restorer{cursor: cursor{workspace: s.opts.Workspace}, report: &report}
+	r := restorer{workspace: s.opts.Workspace, report: &report}
 	defer r.close()
 	for i, path := range paths {
 		switch e := p.edits[path]; {
@@ -62,7 +62,7 @@ func (p *Plan) repair(report *Report) error {
 		if err := sc.finish(); err != nil {
 			return err
 		}
-		r := repairer{repo: each.repo, cursor: cursor{workspace: each.repo.Root}, report: report}
+		r := repairer{repo: each.repo, workspace: each.repo.Root, report: report}
 		err := r.repair(each.loss, now)
 		if r.close(); err != nil {
 			return fmt.Errorf("restore the repository: %w", err)

@@ -21,7 +21,7 @@ import (
 
 // finish runs a prepared call, unless it was stopped, and makes its result.
 func (g *Gate) finish(ctx context.Context, p *prepared) Done {
-	done := Done{CallDone: event.CallDone{Call: p.shown(), Result: providers.ToolResult{Text: p.stopped, IsError: true}}}
+	done := Done{Call: p.shown(), Result: providers.ToolResult{Text: p.stopped, IsError: true}}
 	if p.stopped == "" {
 		a := p.attempt(ctx)
 		for tries := 0; tries < maxRetries && p.offerRetry(ctx, a); tries++ {

@@ -17,7 +17,7 @@ import (
 // Reach decides on a host that a lasting process, such as an MCP server, asks for.
 func (g *Gate) Reach(ctx context.Context, c *Caller, who, host string, port int) sandbox.Passage {
 	input, _ := json.Marshal(who)
-	p := &prepared{gate: g, caller: c, Request: policy.Request{Call: call.Call{Tool: "mcp", Input: input}, Dir: g.Workspace}}
+	p := &prepared{gate: g, caller: c, Call: call.Call{Tool: "mcp", Input: input}, Dir: g.Workspace}
 	return p.reach(ctx, host, port)
 }
 

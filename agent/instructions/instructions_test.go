@@ -38,7 +38,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkingFolder(t *testing.T) {
 		"repo/docs/a.md", "<4> @../AGENTS.md", "repo/docs/code.md", "<no>",
 		"repo/CLAUDE.md", "@AGENTS.md <5>", "repo/sub/AGENTS.md", "\ufeff<6>\r\n", "repo/other/AGENTS.md", "<no>", "AGENTS.md", "<no>")
 	var order []string
-	for _, word := range strings.Fields(lib.Text) {
+	for word := range strings.FieldsSeq(lib.Text) {
 		if word[0] == '<' {
 			order = append(order, word)
 		}

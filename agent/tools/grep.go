@@ -63,7 +63,7 @@ type searcher struct {
 
 func (t grep) Run(ctx context.Context, env Env, c call.Call) (Result, error) {
 	args := c.Args.(*call.Grep)
-	h := &hunt{survey: survey{guard: t.guard(env)}, args: args, mode: args.OutputMode}
+	h := &hunt{guard: t.guard(env), args: args, mode: args.OutputMode}
 	if h.mode == "" && max(args.After, args.Before, args.Context) > 0 {
 		h.mode = modeContent
 	}

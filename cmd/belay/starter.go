@@ -67,7 +67,7 @@ func policyInitCommand(f *flags) *cobra.Command {
 }
 
 func checkImported(rule, list string) error {
-	_, err := policy.ParseRule(layers.Rule{Text: rule, Origin: layers.Origin{File: packs.ClaudeFile}}, policy.Decision(list))
+	_, err := policy.ParseRule(layers.Rule{Text: rule, File: packs.ClaudeFile}, policy.Decision(list))
 	return err
 }
 

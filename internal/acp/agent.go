@@ -108,7 +108,7 @@ func (s *server) open(dir string, id sdk.SessionId, servers []sdk.McpServer) (*c
 func mcpServers(servers []sdk.McpServer) map[string]layers.MCPServer {
 	configs := map[string]layers.MCPServer{}
 	for _, server := range servers {
-		config := layers.MCPServer{Env: map[string]string{}, Headers: map[string]string{}, Origin: layers.Origin{Layer: layers.User, File: "the editor"}}
+		config := layers.MCPServer{Env: map[string]string{}, Headers: map[string]string{}, Layer: layers.User, File: "the editor"}
 		if stdio := server.Stdio; stdio != nil {
 			config.Command, config.Args = stdio.Command, stdio.Args
 			for _, variable := range stdio.Env {

@@ -57,7 +57,7 @@ func TestKeysInEveryEncoding(t *testing.T) {
 func TestApprovalShowsEveryByteAndMarksItsPart(t *testing.T) {
 	body := "echo " + strings.Repeat("語", 3000) + "\n\nrm\r\x1b[K\u202e x\nls"
 	start := strings.Index(body, "rm")
-	a := Approval{Question: event.Question{Body: body, Syntax: event.Shell, Marks: []policy.Span{{Start: start, End: start + 2}}}}
+	a := Approval{Body: body, Syntax: event.Shell, Marks: []policy.Span{{Start: start, End: start + 2}}}
 	rows, first := a.Rows(80)
 	all := styled.Join(rows...).String()
 	if strings.Count(all, "語") != 3000 || !strings.HasSuffix(all, "rm␍␛[K<U+202E> xls") {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -262,9 +263,7 @@ func TestTheStrictPackAsksOnceTainted(t *testing.T) {
 	} {
 		for tainted, expect := range map[bool]string{false: "allow", true: "ask"} {
 			row := args{"allow": []string{"*"}, "tainted": tainted, "expect": expect}
-			for key, value := range call {
-				row[key] = value
-			}
+			maps.Copy(row, call)
 			rows = append(rows, row)
 		}
 	}

@@ -38,7 +38,7 @@ func open(tb testing.TB, home string) *Log {
 func bash(id, command string, decision policy.Decision, suggest ...string) Decision {
 	args, _ := json.Marshal(map[string]string{"command": command})
 	input, _ := json.Marshal(map[string]string{"tool": "Bash", "line": command})
-	rule := policy.Match{Rule: "Bash(*)", Decision: decision, Origin: layers.Origin{Layer: layers.Project, File: ".belay/tools.json", Line: 4}}
+	rule := policy.Match{Rule: "Bash(*)", Decision: decision, Layer: layers.Project, File: ".belay/tools.json", Line: 4}
 	return Decision{
 		Call: call.Call{ID: id, Tool: "Bash", Input: args}, Mode: policy.Default, Policy: "c0ffee", Sandbox: "landlock", Runs: decision != policy.Deny,
 		Verdict: policy.Verdict{Decision: decision, Rules: []policy.Match{rule}, Suggest: suggest, Input: input, Grant: sandbox.Grant{Write: []string{"/project"}}},

@@ -42,7 +42,7 @@ func Summarize(engine *policy.Engine, mode policy.Mode) Summary {
 	}
 	for _, name := range slices.Sorted(maps.Keys(stack.Tools)) {
 		if tool := stack.Tools[name]; tool.Disabled {
-			s.Rules = append(s.Rules, Listed{Match: policy.Match{Rule: "tools." + name, Decision: policy.Deny, Origin: tool.Origin}})
+			s.Rules = append(s.Rules, Listed{Rule: "tools." + name, Decision: policy.Deny, Origin: tool.Origin})
 		}
 	}
 	for _, rule := range engine.Rules() {

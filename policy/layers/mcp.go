@@ -49,7 +49,7 @@ func decodeMCP(origin Origin, data []byte, notice func(string, ...any)) *part {
 			delete(file.Servers, name)
 		}
 	}
-	return &part{origin: origin, File: File{MCPServers: file.Servers}}
+	return &part{origin: origin, MCPServers: file.Servers}
 }
 
 // server fills in the entry's variables. It fails if one is not set and has no default.

@@ -54,7 +54,7 @@ func TestTrustIsBoundToContent(t *testing.T) {
 		"work/.mcp.json", `{"mcpServers": {"a": {"command": "node", "args": ["${CLAUDE_PROJECT_DIR}/server.js"]}}}`, "work/server.js", "old\n",
 		"work/.belay/hooks/lib/helper.sh", "old\n",
 	}
-	for _, name := range strings.Fields(".belay/tools.json .mcp.json check.sh later.sh tools/lint.py server.js .belay/policies/a.rego .belay/policies/b.rego .belay/hooks/lib/helper.sh") {
+	for name := range strings.FieldsSeq(".belay/tools.json .mcp.json check.sh later.sh tools/lint.py server.js .belay/policies/a.rego .belay/policies/b.rego .belay/hooks/lib/helper.sh") {
 		m := newMachine(t, files...)
 		m.trust()
 		if m.write("work/README", "data is no script"); !m.load().Trusted || !m.inspect().Trusted {

@@ -72,7 +72,7 @@ func runModules(ctx context.Context, sources map[string]string) ([]Result, error
 	}
 	var results []Result
 	for outcome := range outcomes {
-		result := Result{Origin: layers.Origin{File: outcome.Location.File, Line: outcome.Location.Row}, Name: outcome.Name}
+		result := Result{File: outcome.Location.File, Line: outcome.Location.Row, Name: outcome.Name}
 		switch {
 		case outcome.Skip:
 			continue

@@ -118,7 +118,7 @@ func Run(ctx context.Context, options policy.Options, paths []string) ([]Result,
 			return nil, err
 		}
 		for _, r := range rows {
-			result := Result{Origin: layers.Origin{File: file, Line: int(r.Line)}, Name: r.title()}
+			result := Result{File: file, Line: int(r.Line), Name: r.title()}
 			if result.Failure, err = r.run(ctx, engine, options); err != nil {
 				return nil, fmt.Errorf("%s: %w", policy.Where(result.Origin), err)
 			}

@@ -110,9 +110,10 @@ func lookUp(id string) facts {
 		if rest, found := strings.CutPrefix(name, dashed(e.id)); !found || rest != "" && !strings.HasPrefix(rest, "-20") {
 			continue
 		}
-		f := facts{long: e.family.long}
-		f.Model = providers.Model{ID: id, Name: e.name, Window: e.family.window, MaxOutput: e.family.maxOutput, Tools: true, Images: e.images}
-		f.Traits = e.family.traits
+		f := facts{
+			ID: id, Name: e.name, Window: e.family.window, MaxOutput: e.family.maxOutput, Tools: true, Images: e.images,
+			Traits: e.family.traits, long: e.family.long,
+		}
 		if e.input > 0 {
 			f.Price = &providers.Price{Input: e.input, Output: e.output, CacheRead: e.cacheRead, CacheWrite: e.input * e.family.writeRate}
 		}

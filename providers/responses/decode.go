@@ -3,6 +3,7 @@ package responses
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/belay-agent/belay/providers"
@@ -99,8 +100,7 @@ func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
 
 // find returns the item of a kind at an index, starting it if need be. llama-server sends only ids.
 func (d *decoder) find(index *int, id string, kind providers.Kind) *openItem {
-	for i := len(d.items) - 1; i >= 0; i-- {
-		open := d.items[i]
+	for _, open := range slices.Backward(d.items) {
 		same := open.id == id || id == ""
 		if index != nil && open.index != nil {
 			same = *index == *open.index

@@ -30,7 +30,7 @@ func SSE(text string) string {
 
 // Target is a model that can do everything, and whose own messages have the origin "own".
 func Target() wire.Target {
-	return wire.Target{Model: providers.Model{ID: "m", Tools: true, Images: true}, Origin: "own"}
+	return wire.Target{ID: "m", Tools: true, Images: true, Origin: "own"}
 }
 
 // Decode reads one reply, as Target's own.
