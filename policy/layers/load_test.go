@@ -241,9 +241,9 @@ func TestEveryTypoIsAnError(t *testing.T) {
 		`{"mcpServers": {"a__b": {"command": "x"}}}`:              "double underscore",
 		`{"bundles": [{"source": "b.tar.gz"}]}`:                   "publicKey",
 		`{"permissions": {"deny": ["Bash(git\u00a0push)"]}}`:      "no-break",
-		`{"apiKey": "k"}`:                                         `unknown key "apiKey"`,
-		`{"lock": "all"}`:                                         "managed",
-		`{"version": 2, "new": 1}`:                                "needs a later belay",
+		`{"apiKey": "k"}`:          `unknown key "apiKey"`,
+		`{"lock": "all"}`:          "managed",
+		`{"version": 2, "new": 1}`: "needs a later belay",
 	} {
 		for _, file := range []string{userTools, projectTools} {
 			newMachine(t, file, text).refuses(want)
