@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,7 +64,7 @@ const scattered = `a=$(sleep 60 >/dev/null & echo $!); setsid sleep 60 & b=$!; s
 
 func TestKillEndsAll(t *testing.T) {
 	f, ended := start(t, scattered, io.Discard)
-	if members := f.Members(); len(members) != 4 {
+	if members := f.Members(); len(members) != 4 || slices.Index(members, f.cmd.Process.Pid) > 1 { // only the orphan is as high up
 		t.Errorf("members: %v", members)
 	}
 	f.Kill()

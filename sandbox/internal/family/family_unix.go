@@ -6,8 +6,10 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -19,7 +21,7 @@ import (
 // Table returns the parent of each live process.
 type Table func() map[int]int
 
-// Members lists the processes in the session that leader began, and their descendants.
+// Members lists the processes in the session that leader began, and their descendants, parents first.
 func (table Table) Members(leader int) []int {
 	parents := table()
 	inside := map[int]bool{}
@@ -28,31 +30,33 @@ func (table Table) Members(leader int) []int {
 			inside[pid] = true
 		}
 	}
-	var members []int
+	depths := map[int]int{}
 	for pid := range parents {
 		for up, steps := pid, 0; up > 1 && steps <= len(parents); up, steps = parents[up], steps+1 {
 			if inside[up] {
-				members = append(members, pid)
-				break
+				depths[pid] = steps
 			}
 		}
 	}
-	return members
+	return slices.SortedFunc(maps.Keys(depths), func(a, b int) int { return depths[a] - depths[b] })
 }
 
-// end kills a family. It stops them all first, so that none forks or is orphaned unseen.
+// end kills a family. It stops them all first, so that none forks or is orphaned unseen. A shell goes
+// on when its job stops, and a job when its shell dies, so parents are stopped first and killed last.
 func (table Table) end(leader int) {
 	const patience = 5 * time.Second
 	deadline := time.Now().Add(patience)
-	stopped := map[int]bool{}
+	var stopped []int
 	for known := -1; known < len(stopped) && time.Now().Before(deadline); {
 		known = len(stopped)
 		for _, pid := range table.Members(leader) {
-			stopped[pid] = true
+			if !slices.Contains(stopped, pid) {
+				stopped = append(stopped, pid)
+			}
 			_ = unix.Kill(pid, unix.SIGSTOP) // It may just have ended.
 		}
 	}
-	for pid := range stopped {
+	for _, pid := range slices.Backward(stopped) {
 		_ = unix.Kill(pid, unix.SIGKILL)
 	}
 	for len(stopped) > 0 && len(table.Members(leader)) > 0 && time.Now().Before(deadline) {
