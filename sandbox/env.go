@@ -35,7 +35,7 @@ const unattended = `PAGER=cat GIT_PAGER=cat GH_PAGER=cat MANPAGER=cat EDITOR=fal
 
 // cacheVariables keep a build from changing what the user builds with elsewhere.
 const cacheVariables = `XDG_CACHE_HOME=xdg GOCACHE=go-build GOPATH=go GOMODCACHE=go/pkg/mod CARGO_HOME=cargo
-	npm_config_cache=npm npm_config_store_dir=pnpm YARN_GLOBAL_FOLDER=yarn BUN_INSTALL_CACHE_DIR=bun GRADLE_USER_HOME=gradle`
+	npm_config_cache=npm PNPM_HOME=pnpm YARN_GLOBAL_FOLDER=yarn BUN_INSTALL_CACHE_DIR=bun GRADLE_USER_HOME=gradle`
 
 // proxyVariables lead an unconfined command to the user's proxy, and a confined one to belay's.
 const proxyVariables = `HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy`

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -48,14 +49,16 @@ type offer struct {
 	once bool
 }
 
+// labels names each grant once, with all the patterns that get it.
 func (o offer) labels() []string {
-	var labels []string
+	whom := map[string][]string{}
 	for _, pattern := range slices.Sorted(maps.Keys(o.grants)) {
-		whom := "every command"
-		if pattern != "" {
-			whom = pattern
-		}
-		labels = append(labels, o.grants[pattern].String()+" for "+whom)
+		grant := o.grants[pattern].String()
+		whom[grant] = append(whom[grant], cmp.Or(pattern, "every command"))
+	}
+	var labels []string
+	for _, grant := range slices.Sorted(maps.Keys(whom)) {
+		labels = append(labels, grant+" for "+strings.Join(whom[grant], ", "))
 	}
 	return labels
 }

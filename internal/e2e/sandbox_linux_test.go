@@ -200,3 +200,14 @@ func TestScriptsThatGitRunsAsHooksAreProtected(t *testing.T) {
 		}
 	}
 }
+
+// belay inside belay can't supervise system calls.
+func TestAutoDoesNotRestOnLandlockAlone(t *testing.T) {
+	t.Parallel()
+	w := sandboxWorld(t)
+	check := []string{"policy", "check", "--json", "--permission-mode", "auto", "make"}
+	contains(t, w.run(0, check...).stdout, `"decision":"allow"`)
+	inside := w.run(0, append([]string{"run", "sh", "-c", `export BELAY_HOME=$TMPDIR/home; mkdir "$BELAY_HOME"
+		echo '{"sandbox": {"landlockOnly": true}}' >"$BELAY_HOME/tools.json"; "$0" run echo confined && "$0" "$@"; :`, w.binary}, check...)...)
+	contains(t, inside.stdout, "confined", `"decision":"ask"`)
+}
