@@ -3,7 +3,7 @@ run:
   allow-serial-runners: true
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, intrange, misspell, nolintlint, unconvert, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, intrange, misspell, modernize, nolintlint, unconvert, usestdlibvars]
   settings:
     depguard:
       rules:
@@ -17,6 +17,8 @@ linters:
           deny:
             - pkg: github.com/belay-agent/belay/agent/tools
               desc: tools run only behind the gate
+    modernize:
+      disable: [stringsbuilder] # += is plainer for the few short strings that it finds
   exclusions:
     presets: [std-error-handling]
 formatters:

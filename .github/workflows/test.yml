@@ -20,6 +20,9 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory "$PWD" && bash .ci/run
 
@@ -34,6 +37,9 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       # These runners lack the programs that .ci/run installs, so the tests that need them may skip.
       - run: go test ./...
         env:
