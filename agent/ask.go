@@ -27,6 +27,7 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 	if fast && a.Context() > a.trigger(model) { // one reply is not worth compacting the conversation for
 		model = a.Models.pick(ctx, false)
 	}
+	refused := 0 // the bytes of the last request that was too long for a window that the server didn't name
 	for overflows := 0; ; overflows++ {
 		req := a.request(ctx, model)
 		if err := a.session.Bind(prefixHash(req)); err != nil {
@@ -36,6 +37,9 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 			return providers.Reply{}, err
 		}
 		reply, err := a.stream(ctx, model, req)
+		if err == nil && refused > 0 {
+			a.inferWindow(model, refused)
+		}
 		if !errors.Is(err, providers.ErrOverflow) {
 			return reply, err
 		}
@@ -45,7 +49,7 @@ func (a *Agent) ask(ctx context.Context, fast bool) (providers.Reply, error) {
 			}
 		}
 		a.emit(event.Retry{Why: "the conversation is too long for the model; compacting"})
-		model = a.learn(model, err)
+		model, refused = a.learn(model, req, err)
 	}
 }
 

@@ -189,18 +189,33 @@ func (a *Agent) memoryLimit(model Model) int {
 	return int(float64(model.room()) * a.gauge.bytesPerToken() / 10)
 }
 
-// learn takes what an overflow error tells about the window and the request.
-func (a *Agent) learn(model Model, err error) Model {
+// learn takes what an overflow error tells about the window and the request. If it names no window,
+// refused is the request's size in bytes, which is all that there is to go by.
+func (a *Agent) learn(model Model, req providers.Request, err error) (_ Model, refused int) {
 	overflow, ok := errors.AsType[*providers.OverflowError](err)
 	if !ok {
-		return model
+		return model, 0
 	}
 	a.gauge.measured(providers.Usage{Input: overflow.Prompt})
-	// A smaller window that is already known may be the user's own limit.
-	if overflow.Window > 0 && (model.Guessed || overflow.Window < model.Window) {
-		return a.Models.correct(model, overflow.Window)
+	switch {
+	case overflow.Window == 0 && !slices.ContainsFunc(req.Messages, hasImage): // an image may break a limit on bytes with few tokens
+		return model, a.gauge.lastSent()
+	case overflow.Window > 0 && (model.Guessed || overflow.Window < model.Window): // a smaller one may be the user's own limit
+		return a.Models.correct(model, overflow.Window), 0
 	}
-	return model
+	return model, 0
+}
+
+// inferWindow lowers the window to the size of a refused request. It is for when a shorter one has
+// been answered, since only that shows the length to have been the cause.
+func (a *Agent) inferWindow(model Model, refused int) {
+	if tokens := int(float64(refused) / a.gauge.bytesPerToken()); tokens < model.Window && a.gauge.lastSent() < refused {
+		a.Models.correct(model, tokens)
+	}
+}
+
+func hasImage(m providers.Message) bool {
+	return slices.ContainsFunc(m.Blocks, func(b providers.Block) bool { return b.Image != nil || b.Result != nil && len(b.Result.Images) > 0 })
 }
 
 // setAside takes the largest block out of view. If that was the model's own, such as a call with

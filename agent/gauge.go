@@ -57,10 +57,12 @@ func (g *gauge) estimate(bytes int) int {
 	return max(g.tokens, int(float64(g.bytes)/sparsest)) + int(float64(bytes-g.bytes)/min(g.density(), usualDensity))
 }
 
-// used is the estimate for the last request that was sent.
-func (g *gauge) used() int {
+// lastSent is the size of the last request, in bytes.
+func (g *gauge) lastSent() int {
 	g.mu.Lock()
-	sent := g.sent
-	g.mu.Unlock()
-	return g.estimate(sent)
+	defer g.mu.Unlock()
+	return g.sent
 }
+
+// used is the estimate for the last request that was sent.
+func (g *gauge) used() int { return g.estimate(g.lastSent()) }

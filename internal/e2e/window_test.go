@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/belay-agent/belay/providers"
@@ -85,5 +86,40 @@ func TestWithNoFastModelTheOneInUseSummarises(t *testing.T) {
 	w.run(0, "repl")
 	if last := w.last(); len(last.Tools) > 0 || last.Model != "other" {
 		t.Errorf("the last request went to %s, with the tools %v", last.Model, last.Tools)
+	}
+}
+
+func TestAnOverflowThatNamesNoSizeTeachesTheWindow(t *testing.T) {
+	const limit = 120_000
+	var refusals, reads atomic.Int32
+	w := newWorld(t, "big.txt", strings.Repeat(strings.Repeat("word ", 18)+"\n", 100)).serve(mock.StartFunc(func(r mock.Request) mock.Turn {
+		switch {
+		case len(r.Body) > limit:
+			refusals.Add(1)
+			return mock.Turn{Status: 400, Error: "Input is too long for requested model."}
+		case len(r.Tools) == 0 || reads.Add(1) > 40:
+			return mock.Turn{Text: "finished"}
+		}
+		return calls("Read", args{"file_path": "big.txt", "limit": 100 + reads.Load()})
+	}))
+	if contains(t, w.run(0, "-p", "go").stdout, "finished"); refusals.Load() != 1 {
+		t.Errorf("the server refused %d requests, want 1", refusals.Load())
+	}
+}
+
+func TestAnOverflowThatShorteningDoesNotCureTeachesNothing(t *testing.T) {
+	var cured atomic.Bool
+	w := newWorld(t).serve(mock.StartFunc(func(r mock.Request) mock.Turn {
+		if cured.Load() || bytes.Contains(r.Body, []byte("second prompt")) {
+			cured.Store(true)
+			return mock.Turn{Text: "fine"}
+		}
+		return mock.Turn{Status: 400, Error: "Input is too long for requested model."}
+	}))
+	w.stdin = "first prompt\nsecond prompt\n"
+	_, wait := w.start("repl")
+	contains(t, wait().stdout, "fine")
+	if first, last := w.model.Requests()[0], w.last(); len(last.Tools) != len(first.Tools) {
+		t.Errorf("the tools went from %v to %v, as for a tiny window", first.Tools, last.Tools)
 	}
 }
