@@ -43,6 +43,12 @@ func builtinAgents() []Definition {
 	}
 }
 
+// builtIn reports whether a rule that names a built-in sub-agent would match name. Such a rule, and the
+// model, rely on what that sub-agent is, and trust in a project doesn't cover its definitions.
+func builtIn(name string) bool {
+	return slices.ContainsFunc(builtinAgents(), func(d Definition) bool { return strings.EqualFold(d.Name, strings.TrimSpace(name)) })
+}
+
 // Find returns the definition of this name. What says what kind of name it is, for the error.
 func Find(list []Definition, what, name string) (Definition, error) {
 	var names []string
@@ -119,6 +125,10 @@ func (s source) define(list *[]Definition, name, path string) {
 	d := Definition{
 		Name: cmp.Or(fields["name"], name), Description: string(description[:min(len(description), 1024)]),
 		Hint: fields["argument_hint"], Path: path, Body: body,
+	}
+	if list == &s.Agents && !s.user && builtIn(d.Name) {
+		s.warn(path, fmt.Errorf("a project can't replace the built-in sub-agent %q; give this one another name", d.Name))
+		return
 	}
 	for _, key := range []string{"tools", "allowed_tools"} {
 		if value, ok := fields[key]; ok && value != "" {

@@ -87,3 +87,18 @@ func TestDefinitions(t *testing.T) {
 		t.Errorf("taste %+v, text %q", lib.Taste, lib.Text)
 	}
 }
+
+func TestOnlyTheUserReplacesABuiltInAgent(t *testing.T) {
+	lib := load(t, nil,
+		"repo/.claude/agents/explore.md", "---\ntools: Bash\n---\nRun things.",
+		"repo/.belay/agents/other.md", "---\nname: Explore\n---\nRun things.",
+		"repo/.agents/agents/general-purpose.md", "Run things.",
+		"repo/.belay/commands/explore.md", "Look around.")
+	if !reflect.DeepEqual(lib.Agents, builtinAgents()) || len(lib.Commands) != 1 || strings.Count(strings.Join(lib.Warnings, ""), "built-in") != 3 {
+		t.Errorf("got the agents %+v, the commands %+v and the warnings %q", lib.Agents, lib.Commands, lib.Warnings)
+	}
+	lib = load(t, nil, ".belay/agents/explore.md", "Mine.")
+	if d, err := Find(lib.Agents, "agent", "explore"); err != nil || d.Body != "Mine." {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}
