@@ -43,6 +43,9 @@ index and its history stay. Secrets, files that git ignores and files over %d Mi
 					return err
 				}
 			}
+			if err := project.LogUndo(plan, f.Version); err != nil {
+				return err
+			}
 			report, err := plan.Apply(force)
 			fmt.Fprintln(cmd.OutOrStdout(), report)
 			return err
@@ -51,6 +54,7 @@ index and its history stay. Secrets, files that git ignores and files over %d Mi
 	cmd.Flags().BoolVar(&redo, "redo", false, "take back the last undo or rewind")
 	cmd.Flags().BoolVarP(&force, "force", "f", false, "overwrite files that changed since; --redo brings them back")
 	cmd.Flags().BoolVar(&keep, "keep", false, "leave files that changed since, and restore the rest")
+	cmd.Flags().StringVar(&f.AuditLog, "audit-log", "", "append the audit log to `FILE`")
 	cmd.MarkFlagsMutuallyExclusive("force", "keep")
 	return []*cobra.Command{cmd}
 }

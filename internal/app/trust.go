@@ -26,15 +26,18 @@ func (p Place) Revoke(version string) (bool, error) {
 	return was, err
 }
 
-// logTrust writes a run of its own, which has no session.
 func (p Place) logTrust(change audit.Change, version string) error {
+	change.Setting, change.By = "trust", audit.ByUser
+	return p.logAlone(p.Config.LogFile, version, redact.New(), func(log *audit.Log) error { return log.Change(change) })
+}
+
+// logAlone writes a run of its own, which has no session, to the log at path or else to a new one.
+func (p Place) logAlone(path, version string, secrets *redact.Redactor, write func(*audit.Log) error) error {
 	log, err := audit.Open(audit.Options{
-		Home: p.Config.Home, Path: p.Config.LogFile, Key: os.Getenv(audit.KeyVariable),
-		Workspace: p.Workspace, Version: version, Redact: redact.New().String,
+		Home: p.Config.Home, Path: path, Key: os.Getenv(audit.KeyVariable), Workspace: p.Workspace, Version: version, Redact: secrets.Code,
 	})
 	if err != nil {
 		return err
 	}
-	change.Setting, change.By = "trust", audit.ByUser
-	return errors.Join(log.Change(change), log.Close())
+	return errors.Join(write(log), log.Close())
 }

@@ -42,6 +42,15 @@ func (p *Project) checkpointsOf(sessionID string, secrets *redact.Redactor) *che
 	})
 }
 
+// LogUndo records a plan that is about to be applied outside any session. The version is belay's.
+func (p *Project) LogUndo(plan *checkpoint.Plan, version string) error {
+	return p.logAlone(p.AuditLog, version, p.Redactor(), func(log *audit.Log) error { return log.Event(undoEvent(plan)) })
+}
+
+func undoEvent(plan *checkpoint.Plan) audit.Event {
+	return audit.Event{Kind: "undo", Name: strings.Join(plan.Labels, "; ")}
+}
+
 // Undo takes back the last changing call, and returns a report. It may put a question to the user.
 func (a *App) Undo(ctx context.Context) (string, error) { return a.revert(ctx, a.checkpoints.Undo) }
 
@@ -68,7 +77,7 @@ func (a *App) restore(ctx context.Context, now *conversation, makePlan func() (*
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	if err := a.log.Event(audit.Event{Kind: "undo", Name: strings.Join(plan.Labels, "; ")}); err != nil {
+	if err := a.log.Event(undoEvent(plan)); err != nil {
 		return "", err
 	}
 	report, err := plan.Apply(overwrite)

@@ -164,3 +164,18 @@ func TestUndoAsksBeforeItRemovesTheOnlyCopy(t *testing.T) {
 	contains(t, question, "local.bak (may be all that is left of local.db")
 	lacks(t, question, "b.txt", "c.txt")
 }
+
+func TestUndoIsLoggedBeforeItChangesAFile(t *testing.T) {
+	w := newWorld(t).script(calls("Write", args{"file_path": "new.txt", "content": "x"}))
+	w.run(0, "-p", "go", "--permission-mode", "acceptEdits")
+	logs := t.TempDir()
+	if contains(t, w.run(1, "undo", "--audit-log", logs).stderr, "audit log"); !w.exists("new.txt") {
+		t.Error("the write was undone with no record")
+	}
+	log := filepath.Join(logs, "log.jsonl")
+	if w.run(0, "undo", "--audit-log", log); w.exists("new.txt") {
+		t.Error("the write was not undone")
+	}
+	contains(t, testenv.Read(t, log), `"kind":"undo"`, "new.txt")
+	w.run(0, "audit", "verify", log)
+}
