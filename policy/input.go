@@ -62,8 +62,8 @@ type Command struct {
 	Words  []string `json:"words"`
 	Prefix []string `json:"prefix"`
 	Exact  []string `json:"exact"`
-	Form
-	Also      []Form              `json:"also"`
+	shellparse.Form
+	Also      []shellparse.Form   `json:"also"`
 	Effects   []shellparse.Effect `json:"effects"`
 	Variables []string            `json:"variables"`
 	ReadsCode bool                `json:"reads_code"`
@@ -71,13 +71,6 @@ type Command struct {
 	Executable string `json:"executable"`
 	// RunsHooks is set when an unsandboxed git command might run a hook.
 	RunsHooks bool `json:"runs_hooks"`
-}
-
-// Form is a command without its spelling.
-type Form struct {
-	shellparse.Form
-	// OwnFlags counts the flags that are not global options, which even an exact rule sees through.
-	OwnFlags int `json:"own_flags"`
 }
 
 // Path is a file or folder that a call touches.
@@ -236,10 +229,10 @@ func (f *facts) command(i int, c shellparse.Command) {
 	command := Command{
 		Span: Span{c.Start, c.End}, Text: clipTo(c.Text, maxCommandText), Words: c.Words, Prefix: c.Prefix,
 		Exact: c.Exact, ReadsCode: c.ReadsCode,
-		Form: newForm(c.Form), Also: []Form{}, Effects: c.Effects, Variables: c.Variables,
+		Form: filled(c.Form), Also: []shellparse.Form{}, Effects: c.Effects, Variables: c.Variables,
 	}
 	for _, form := range c.Also {
-		command.Also = append(command.Also, newForm(form))
+		command.Also = append(command.Also, filled(form))
 	}
 	if f.Unsandboxed || len(f.table.Commands) > 0 {
 		command.Executable = f.executable(c.Executable)
@@ -261,12 +254,8 @@ func (f *facts) command(i int, c shellparse.Command) {
 // maxCommandText keeps the bodies of here-documents, which are file contents, out of the input.
 const maxCommandText = 2000
 
-// newForm also fills the form's lists, since the Rego takes no null for one.
-func newForm(form shellparse.Form) Form {
+// filled gives a form all its lists, since the Rego takes no null for one.
+func filled(form shellparse.Form) shellparse.Form {
 	form.Args, form.Operands, form.Flags = orEmpty(form.Args), orEmpty(form.Operands), orEmpty(form.Flags)
-	own := len(form.Flags)
-	if own > 0 {
-		own = len(shellparse.Canonical(append([]string{form.Program}, form.Args...)).Flags)
-	}
-	return Form{form, own}
+	return form
 }

@@ -106,6 +106,14 @@ func TestRules(t *testing.T) {
 			"allow npm run test:unit", "allow /usr/bin/time -v make", "ask sub/time make", "ask npm run tests", "ask npm 'run test'", "allow make", "ask makefile", "ask go vet ./...", "allow cargo test",
 			"ask make > out", "ask make -C ~/outside", "ask make < ~/outside/notes.txt", "ask LD_PRELOAD=x make", "ask echo ${x@P}; make",
 		}},
+		{policy.Auto, []string{"deny Bash(make deploy)", "deny Bash(npm run release)", "deny Bash(python3 wipe.py)", "deny Bash(make -B docs)", "deny Bash(git gc)", "deny Bash(node)"}, []string{
+			"deny make -C sub deploy", "deny make deploy --directory=sub", "deny make -s -j 4 deploy", "deny make V=1 deploy", "allow make deploy-docs", "allow make deploy test",
+			"deny npm run release --prefix sub", "allow npm run release -- --dry", "deny python3 -u wipe.py", "allow python3 wipe.py -n", "deny make docs -BC sub", "allow make docs",
+			"deny git -C sub gc", "allow git gc --auto", "deny node", "allow node --version", "allow node -e 1",
+		}},
+		{policy.Default, []string{"allow Bash(make deploy)", "deny Read(docs)"}, []string{
+			"ask make -C sub deploy", "allow git log --oneline -- .env", "deny git log -p -- .env", "deny git log -- docs",
+		}},
 		{policy.Default, []string{`allow Bash(tool \*)`}, []string{"allow tool '*'", "ask tool a", `ask other "it's" '*.x' '' '$a'`, "ask touch 'odd name/*.txt' app/[i]d]"}},
 		{policy.Default, []string{"allow Bash(~/outside/notes.txt:*)", "allow Bash(node:*)", "allow Bash(node -r a b.js)", "allow Network(localhost:3000)"}, []string{
 			"allow ~/outside/notes.txt a", "ask ~/outside/notes.txt ~/.bashrc", "allow node -r a b.js", "ask node -r c b.js", "allow curl localhost:3000", "ask curl localhost:3001",

@@ -87,7 +87,7 @@ func (b *tableBuilder) addForms(entry allowEntry, pattern commandPattern) {
 		}
 		pattern = tame(pattern)
 	}
-	form := newForm(shellparse.Canonical(pattern.words))
+	form := shellparse.Canonical(pattern.words)
 	words := append([]string{form.Program}, form.Operands...)
 	entry.Pattern = wordsExpr(words, pattern.prefix)
 	compared := formEntry{entry, "operands", []string{}, form.OwnFlags}

@@ -59,7 +59,8 @@ func (g generator) word(depth int) []string {
 			parts = append(parts, `"`, g.pick("a b", "", "$v", "${w}", "$e", `\"`, `\\`, `\a`, `\$v`, "'", "*", "~", "$HOME", "a \\\nb", "${v%b}"), `"`)
 		default:
 			parts = append(parts, g.pick("a", "b", "-x", "--y=z", `\ `, `\*`, `\;`, "${v}", "${w}", "${e}", "${s}", "*.txt", "[ab].txt", "d*", "?.md",
-				"{a,b}", "{a,{b,c}}", "{1..3}", "{,x}", "a#b", "a#", `$'a\tb'`, `$'\x61'`, "=", "%", "é", "${v#a}"))
+				"{a,b}", "{a,{b,c}}", "{1..3}", "{,x}", "a#b", "a#", `$'a\tb'`, `$'\x61'`, "=", "%", "é", "${v#a}",
+				"${v^}", "${w^^}", "${v,,}", "${v:1}", "${w:0:3}", "${v:5:1}"))
 		}
 	}
 	if g.IntN(12) == 0 {
@@ -128,7 +129,7 @@ func (g generator) command(depth int) []string {
 	case kind == 19:
 		return slices.Concat([]string{g.pick("[[ ", "[[ -n ", "[[ a == ", "[[ a =~ ", "[[ 1 -eq ")}, g.word(depth), []string{" ]]"})
 	case kind == 20:
-		return slices.Concat([]string{g.pick("test ", "printf ", "read ", "unset ", "declare ", "local v=", "v=", "export w=", "time ", "! ")}, g.word(depth))
+		return slices.Concat([]string{g.pick("test ", "printf ", "read ", "unset ", "declare ", "local v=", "v=", "export w=", "time ", "! ", "v=1 export w=")}, g.word(depth))
 	}
 	return slices.Concat(g.command(depth-1), []string{g.pick(" && ", " || ", " | ", " & ")}, g.command(depth-1))
 }
@@ -150,7 +151,7 @@ func (g generator) mutate(tokens []string) []string {
 			continue
 		}
 		tokens = slices.Insert(tokens, i, g.pick("'", `"`, `\`, "\\\n", " \\\n", "\\\\\n", "\n", "\r", "#", " #", "$", "`", "(", ")", "{", "}", "[", "]", ",", ";",
-			" ", "\t", "!", "=", "$(q)", "'$(q)'", "`q`", "<(q)", "\nq\n", "\nE\n", "E", "<<E ", "$h", "h", "'a[$(q)]'", " -v ", "@(", "$'", "${", "$(("))
+			" ", "\t", "!", "=", "$(q)", "'$(q)'", "`q`", "<(q)", "\nq\n", "\nE\n", "E", "<<E ", "$h", "h", "'a[$(q)]'", " -v ", "@(", "$'", "${", "$((", "${v}E\n", "a[", "v=$(q) "))
 	}
 	return tokens
 }
@@ -334,6 +335,9 @@ func TestBashRunsNothingUnlistedInCorners(t *testing.T) {
 		`p "${u:-"$(q)"}"`, `p ${u:-\}$(q)}`, `p "${v#"$(q)"}"`, `p ${v/a/$(q)}`, "[[ a =~ ($(q)) ]]", "[[ a =~ (`q`) ]]", "[[ a =~ (')') ]]; q #' ]]",
 		"[[ a =~ ('$(q)') ]]", "p <<E\n${u:-$(q)}\n`r`\nE", "p <<E <<F\n$(q)\nE\n$(r)\nF", "p <<E; p $(\nq\n)\nE", "p <<E $(\nq\nE\n)\nE", "p <<'E'\na\\\nE\nq\nE",
 		"trap '$c' EXIT; c=p; exit; c=r", "(trap 'p $v' EXIT; v=1)", "bash -c 'f() { q; }; eval f'", "v=1 bash -c 'p $v'", "env v=1 bash -c 'p $v'",
+		"a=$(q) export b", "v=1 declare w; p $v", "p <<E\n${v}E\n'$(q)'\nE", "p <<-E\n$v\tE\n'$(q)'\nE", "(p 'a'#; q\n)", "p $(p 'a'#; q\n)", "p <(p)#; q",
+		"[[ a &&#b ]]; q\nc ]]", "[[ a =~ #b ]]; q\nc ]]", "[[ a =~ a|#b ]]; q", "[[ a =~ $v#b ]]; q", "case a in 'a'#b | a) q ;; esac", ">out ! q", ">out then; q",
+		"a[b]; q", "a[b]() { q; }; 'a[b]'", "p a[1]=x a[b;q]", "select v in a; { q; break; } <<<1", "p {,} x{,} {a..c}{1,2}",
 	} {
 		if line, err := Parse(preamble+text, b.Env); understood(line, err) {
 			b.check(t, preamble+text, line)

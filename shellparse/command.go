@@ -347,7 +347,7 @@ func (c *command) emit() {
 
 func same(a, b *Command) bool {
 	sameForm := func(a, b Form) bool {
-		return a.Program == b.Program && a.Open == b.Open && a.Known == b.Known && slices.Equal(a.Args, b.Args) && slices.Equal(a.Flags, b.Flags)
+		return a.Program == b.Program && a.Open == b.Open && a.Known == b.Known && a.OwnFlags == b.OwnFlags && slices.Equal(a.Args, b.Args) && slices.Equal(a.Flags, b.Flags)
 	}
 	return a.Text == b.Text && a.Executable == b.Executable && sameForm(a.Form, b.Form) && slices.EqualFunc(a.Also, b.Also, sameForm) &&
 		slices.Equal(a.Words, b.Words) && slices.Equal(a.Exact, b.Exact) && slices.Equal(a.Effects, b.Effects) && slices.Equal(a.Paths, b.Paths) &&

@@ -40,6 +40,15 @@ f=a; true || f=b; cat $f => true; cat unknown_args
 f=a; (f=b); cat $f => cat read:a
 HOME=/x true; cat ~/a => true runs_code; cat read:~/a
 f=src/a.go; cat ${f%.go}.md ${f##*/} => cat read:src/a.md read:a.go
+f=abcd; cat ${f:0:2}/${f:2} ${f^} ${f^^} "${f:9}x" => cat read:ab/cd read:Abcd read:ABCD read:x
+f=.ENVx; f=${f,,}; cat ${f:0:4} => cat read:.env
+f=éa; cat ${f:1} ${f^} => cat unknown_args
+f=ab; cat ${f: -1} ${f:0:-1} ${f^a} => cat unknown_args
+d=$(mktemp); cat ${d##*X} => mktemp write:$T/tmp.XXXXXXXXXX; cat unknown_args
+a=$(rm b) export c=d => rm changes delete:b; export runs_code; hidden
+git config --get branch.$(git branch --show-current).remote => git read*:.; git read*:.
+git config --get $(git branch --show-current) => git read*:.; git unknown_args read*:.
+git config branch.$(git branch --show-current).remote => git read*:.; git unknown_args read*:.
 for f in a b; do cat $f; done => cat read:a; cat read:b
 f=a; while true; do cat $f; f=b; done => true; cat read:a; cat unknown_args
 cat ~/.ssh/$X => cat unknown_args read:~/.ssh/$X
@@ -134,6 +143,15 @@ find . -name '*.go' | xargs grep -f => find list*:.; grep unknown_args; xargs
 find . -name '*.go' -printf /etc/x | xargs grep x => find list*:.; grep unknown_args; xargs
 find . -name '*.go' | sed s/a/b/ | xargs grep x => find list*:.; sed; grep unknown_args; xargs
 d=a; trap 'rm -r $d' EXIT; (d=b; exit) => rm changes destroys delete*:a; trap; exit; rm changes unknown_args unknown_delete destroys
+grep -rl x src --include='*.go' | xargs grep -n y => grep read*:src; grep read*:src; xargs
+grep -rl x src | xargs grep y => grep read*:src; grep unknown_args; xargs
+grep -rl x . --include='*.go' --include=.env | xargs grep y => grep read*:.; grep unknown_args; xargs
+grep -rh x src --include='*.go' | xargs grep y => grep read*:src; grep unknown_args; xargs
+grep -rl x - --include='*.go' | xargs grep y => grep; grep unknown_args; xargs
+bash -n run.sh => bash read:run.sh
+bash -n -i run.sh => bash runs_code read:run.sh
+bash run.sh -n => bash runs_code read:run.sh
+zsh -n run.sh => zsh runs_code read:run.sh
 rtk git status => git read*:.
 command -v git => command
 env => env runs_code`)
@@ -207,6 +225,18 @@ func TestGit(t *testing.T) {
 	checkSummaries(t, Parse, `
 git -c color.ui=never --no-pager log -p main..x => git read*:.
 git log --output=out => git write:out read*:.
+git --no-pager log -3 --oneline --follow -- .env => git read*:. list:.env
+git rev-list --count HEAD .env => git read*:. list:.env
+git log -p -- .env => git read*:. read:.env
+git log -3u .env => git read*:. read:.env
+git log -Skey .env => git read*:. read:.env
+git log $X -- .env => git unknown_args read*:. read:.env
+git show -- .env => git read*:. read:.env
+git reflog main => git read*:.
+git reflog -p -- .env => git read*:. read:.env
+git reflog "$X" => git runs_code unknown_args read*:.
+git reflog write a b c d => git changes read*:.
+git verify-pack -v a.idx => git read:a.idx read*:.
 git diff --ext-diff => git runs_code read*:.
 git diff --no-index .env /dev/null => git read*:. read:.env
 git -C src show HEAD:docs/guide.md => git list:src read*:src read:docs/guide.md

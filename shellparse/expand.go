@@ -338,6 +338,7 @@ func plainEscapes(text string) bool {
 func (c *command) substitute(node syntax.Node, stmts []*syntax.Stmt) word {
 	w := c.w
 	downloads := w.downloads
+	w.checkInnerHeredocs(node)
 	w.substitutions++
 	w.subshell(stmts...)
 	w.substitutions--

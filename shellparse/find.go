@@ -102,8 +102,7 @@ func (c *command) sourceRoots(roots, expression []word) []word {
 			i += execLength(expression[i+1:]) + 1
 		case among(name, "-name -iname") && i+1 < len(expression):
 			i++
-			_, extension, _ := strings.Cut(expression[i].text, ".")
-			if picks = true; !strings.HasPrefix(expression[i].text, "*") || !madeOf(extension, nameBytes+".") || strings.Contains(extension, "env") {
+			if picks = true; !picksSources(expression[i]) {
 				return nil
 			}
 		case among(name, "-type -path -maxdepth -mindepth -size -mtime -mmin"):
@@ -112,10 +111,23 @@ func (c *command) sourceRoots(roots, expression []word) []word {
 			return nil
 		}
 	}
-	if !picks || c.lost || c.does.has(unknownArgs) {
+	if !picks {
 		return nil
 	}
-	var folders []word
+	return c.folders(roots)
+}
+
+// picksSources reports whether a pattern picks files by an extension that no secret has.
+func picksSources(glob word) bool {
+	_, extension, _ := strings.Cut(glob.text, ".")
+	return strings.HasPrefix(glob.text, "*") && madeOf(extension, nameBytes+".") && !strings.Contains(extension, "env")
+}
+
+// folders makes the roots of a search absolute, or returns nil if anything about it is not known.
+func (c *command) folders(roots []word) (folders []word) {
+	if c.lost || c.does.has(unknownArgs) {
+		return nil
+	}
 	for _, root := range roots {
 		for _, dir := range c.dirs {
 			folders = append(folders, literal(c.w.absolute(dir, root.text)))

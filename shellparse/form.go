@@ -75,9 +75,14 @@ func (v *invocation) form() Form {
 	for _, a := range v.operands {
 		f.Operands = append(f.Operands, a.text)
 	}
+	var global []string
 	for _, used := range v.flags {
-		if f.Flags = append(f.Flags, used.name); used.valued {
-			f.Flags = append(f.Flags, used.name+"="+used.value.text)
+		list := &f.Flags
+		if v.isGlobal(used) {
+			list = &global
+		}
+		if *list = append(*list, used.name); used.valued {
+			*list = append(*list, used.name+"="+used.value.text)
 		}
 	}
 	f.Open, f.Known = v.known >= 0, min(v.known, len(f.Operands))
@@ -95,9 +100,33 @@ func (v *invocation) form() Form {
 	if !f.Open {
 		f.Known = len(f.Operands)
 	}
-	slices.Sort(f.Flags)
-	f.Flags = slices.Compact(f.Flags)
+	f.Flags = sortedSet(f.Flags)
+	if f.OwnFlags = len(f.Flags); len(global) > 0 {
+		f.Flags = sortedSet(append(f.Flags, global...))
+	}
 	return f
+}
+
+func sortedSet(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// isGlobal reports whether a flag says only where or how the program does what its operands say: a
+// folder to work in, an option of a program with subcommands, wherever it stands, or one of a program
+// that runs a task or a script.
+func (v *invocation) isGlobal(f flag) bool {
+	switch o := f.option; {
+	case f.global:
+		return true
+	case o != nil && o.does.has(about|scripted):
+		return false
+	case o != nil && o.role == asDir:
+		return true
+	case len(v.outer) > 0:
+		return o != nil && v.outer[0].options[f.name] == o
+	}
+	return v.traits.has(task)
 }
 
 // plain removes harmless variables and wrappers from the start of a command.

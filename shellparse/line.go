@@ -77,6 +77,8 @@ type Form struct {
 	// or for any operand after the first Known ones. Unless it is set, Known is len(Operands).
 	Open  bool `json:"open"`
 	Known int  `json:"known"`
+	// OwnFlags counts the Flags that are not global options, which even an exact rule sees through.
+	OwnFlags int `json:"own_flags"`
 }
 
 // Effect is something that a command does beyond touching its Paths.

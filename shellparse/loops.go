@@ -71,6 +71,8 @@ func (c *command) forLoop(node *syntax.ForClause) {
 			w.body(node.Do...)
 		}
 		w.unrolled /= len(items)
+	default:
+		w.hide("a loop that is not understood")
 	}
 }
 

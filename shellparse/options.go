@@ -40,6 +40,8 @@ type flag struct {
 	option *option
 	value  word
 	valued bool
+	// global is set if it stands before the subcommand.
+	global bool
 }
 
 func (v *invocation) has(names ...string) bool {
@@ -190,6 +192,9 @@ func (v *invocation) descend(words []word, i int) bool {
 	}
 	if len(v.subs) == 0 {
 		v.args = words[i:]
+		for j := range v.flags {
+			v.flags[j].global = true
+		}
 	}
 	found := v.sub(words[i])
 	if found.entry == nil {

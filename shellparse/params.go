@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
@@ -94,6 +95,10 @@ func (c *command) modified(p *syntax.ParamExp, value word) word {
 	switch {
 	case p.Length, p.Param.Value == "PIPESTATUS" && p.Exp == nil && p.Repl == nil && !strings.ContainsAny(text, "@*"):
 		return number(anyNumber)
+	case p.Slice != nil:
+		if known, ok := slice(p.Slice, value); ok && p.Index == nil && !p.Excl {
+			result = known
+		}
 	case p.Repl != nil:
 		c.single(p.Repl.Orig)
 		result.download = c.single(p.Repl.With).download || result.download
@@ -120,11 +125,52 @@ func applyOperator(exp *syntax.Expansion, value word) (word, bool) {
 	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
 		return value, true
 	case syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix:
-		if exp.Word != nil && len(value.text) <= maxTrimmed && len(exp.Word.Lit()) <= maxTrimmed {
+		if exp.Word != nil && value.spelt() && len(value.text) <= maxTrimmed && len(exp.Word.Lit()) <= maxTrimmed {
 			return trim(value.text, exp.Word.Lit(), exp.Op)
+		}
+	case syntax.UpperFirst, syntax.UpperAll, syntax.LowerFirst, syntax.LowerAll:
+		if exp.Word == nil && value.spelt() && isASCII(value.text) {
+			return recase(value.text, exp.Op), true
 		}
 	}
 	return value, false
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+}
+
+func recase(text string, op syntax.ParExpOperator) word {
+	n, change := len(text), strings.ToLower
+	if op == syntax.UpperFirst || op == syntax.LowerFirst {
+		n = 1
+	}
+	if op == syntax.UpperFirst || op == syntax.UpperAll {
+		change = strings.ToUpper
+	}
+	return literal(change(text[:n]) + text[n:])
+}
+
+// slice works out ${v:2} and ${v:0:2}. What a character is beyond ASCII depends on the locale.
+func slice(s *syntax.Slice, value word) (word, bool) {
+	count := func(x syntax.ArithmExpr) (int, bool) {
+		node, ok := x.(*syntax.Word)
+		if !ok || !isDecimal(node.Lit()) {
+			return 0, false
+		}
+		n, err := strconv.ParseInt(node.Lit(), 10, 32)
+		return int(n), err == nil
+	}
+	offset, ok := count(s.Offset)
+	if !ok || !value.spelt() || !isASCII(value.text) {
+		return word{}, false
+	}
+	text := value.text[min(offset, len(value.text)):]
+	if s.Length == nil {
+		return literal(text), true
+	}
+	length, ok := count(s.Length)
+	return literal(text[:min(length, len(text))]), ok
 }
 
 func trim(text, glob string, op syntax.ParExpOperator) (word, bool) {
@@ -181,6 +227,8 @@ func (c *command) condition(x syntax.TestExpr) {
 		}
 	case *syntax.Word:
 		c.tested(x)
+	default:
+		w.hide("a test that is not understood")
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 	// bytes of expanded text, and each node of the tree counts as nodeWork.
 	maxWork  = 16 << 20
 	nodeWork = 64
-	// maxFrames stops the parser, which has no limit of its own, some way beyond MaxDepth.
+	// maxFrames stops the parser some way beyond MaxDepth. Its own limit, 10,000 levels, costs too much stack.
 	maxFrames = 40 * MaxDepth
 	// maxTreeBytes stops it on a flood of short commands or words, long after maxWork would have.
 	maxTreeBytes = 48 << 20
@@ -82,9 +82,11 @@ func parseBash(text string) (*syntax.File, error) {
 	parser := parsers.Get().(*syntax.Parser)
 	in := &boundedReader{rest: strings.NewReader(text)}
 	file, err := parser.Parse(in, "")
-	switch {
+	switch invalid, _ := errors.AsType[syntax.ParseError](err); {
 	case in.err != nil:
 		return nil, in.err
+	case strings.HasPrefix(invalid.Text, "nesting is deeper"): // to the parser, a long chain is a deep one
+		return nil, errTooMuch()
 	case err != nil:
 		return nil, fmt.Errorf("the command is not valid bash: %w", err)
 	}
@@ -92,8 +94,8 @@ func parseBash(text string) (*syntax.File, error) {
 	return file, nil
 }
 
-// boundedReader fails once the parser's stack is deep, since an overflow would be fatal, or once its
-// tree is large. The text's size says little of either: a heredoc costs next to nothing.
+// boundedReader fails once the parser's stack is deep or its tree is large. The text's size says
+// little of either: a heredoc costs next to nothing.
 type boundedReader struct {
 	rest *strings.Reader
 	// allocated is the process's count of bytes when the text turned out to be long.

@@ -34,7 +34,10 @@ func TestTableIsWellFormed(t *testing.T) {
 }
 
 func TestBadLines(t *testing.T) {
-	for _, text := range []string{`echo "a`, "if x; then", "ls\x00; rm x", "ls \xff", `bash -c 'echo "a'`} {
+	for _, text := range []string{`echo "a`, "if x; then", "ls\x00; rm x", "ls \xff", `bash -c 'echo "a'`,
+		"cat <<E", "cat <<E\na", "cat <<$'\\x45'\nE\nx", "echo `cat <<E`\nx\nE", // not closed
+		"for a b in c; do x; done", "{ a; } always { x; }", "echo $((f(1)))", "echo ${a[1][2]}", "() { a; } b", // zsh
+	} {
 		if _, err := Parse(text, Env{Dir: t.TempDir()}); err == nil || errors.Is(err, ErrLimit) {
 			t.Errorf("%q: got %v", text, err)
 		}
@@ -159,7 +162,7 @@ func checkContract(t *testing.T, text string, line Line) {
 			t.Errorf("bad command %+v", c)
 		}
 		for _, form := range append(c.Also, c.Form) {
-			if form.Known > len(form.Operands) || !form.Open && form.Known != len(form.Operands) {
+			if form.OwnFlags > len(form.Flags) || form.Known > len(form.Operands) || !form.Open && form.Known != len(form.Operands) {
 				t.Errorf("bad form %+v", form)
 			}
 		}

@@ -18,7 +18,8 @@ func TestDenyRules(t *testing.T) {
 				"git submodule foreach git push", "GIT_EDITOR='git push' git commit", "zsh -c 'git push'", "bash +x -c 'git push'",
 				"g() { git \"$@\"; }; g push", "alias p='git push'", "parallel git push ::: a", "ssh -o 'ProxyCommand=git push' h", "fd -x git push",
 				"flock f -c 'git push'", "mise exec -- git push", `"$DIR"/git push`, "time -- git push", "echo a # c \\\ngit push",
-				"echo a\r# ; git push", "git push\r\n", "(echo 'a'#; git push\n)", "awk 'BEGIN { system(\"git push\") }'"},
+				"echo a\r# ; git push", "git push\r\n", "(echo 'a'#; git push\n)", "awk 'BEGIN { system(\"git push\") }'",
+				"a=$(git push) export b", "PAGER='git push' declare b", "cat <<E\n${v}E\n'$(git push)'\nE", "let a|git push"},
 			[]string{"git log --grep push", "git stash push", "echo git push", "command -v git push", "ssh h git push", "man git push"}},
 		{"git push --force", []string{"git push --mirror", "git push o +a:b"}, []string{"git push origin a-f", "git push -o -f", "git push --follow-tags"}},
 		{"git push --delete", []string{"git push origin :x", "git push -d origin x"}, []string{"git push origin a:x"}},
@@ -46,6 +47,8 @@ func TestDenyRules(t *testing.T) {
 		{"terraform destroy", []string{"terraform -chdir=x apply -destroy"}, []string{"terraform plan -destroy"}},
 		{"terraform apply", []string{"terraform apply -destroy"}, nil},
 		{"kubectl delete", []string{"kubectl -n x delete pod"}, []string{"kubectl get delete"}},
+		{"make deploy", []string{"make -j 4 deploy", "make -sj 4 deploy", "make --jobs 4 deploy", "make -l 1.5 deploy", "make -j $(nproc) deploy", "make V=1 deploy"},
+			[]string{"make -j4 5 deploy", "make -C deploy", "make -o deploy"}},
 		{"tool deploy", []string{"tool --env prod -v deploy"}, []string{"tool status deploy"}},
 	} {
 		for _, text := range slices.Concat(test.denied, test.spare) {
@@ -168,12 +171,14 @@ func TestHidden(t *testing.T) {
 		`printf "$f" a`, "echo ${v@P}", "echo ${!v}", "read 'a[$(x)]'", "unset 'a[$(x)]'", "echo $((v))", "[[ v -eq 1 ]]", "echo ${a[v]}", "echo ${a:v}",
 		`echo "${v:-'$(x)'}"`, "echo ${v:-<(x)}", "declare -i v", "declare -n v=w", `declare "$v"`, "let v", "RANDOM=$v", "IFS=x", "PS4=x", "set -a", "set -o posix",
 		"shopt -s extglob", "alias a=b", "hash -p x ls", "trap x DEBUG", "echo {Z..a}", "echo {$,}{v@P}", "echo $a{b,c}", "time -- x", "echo `echo \\`x\\``",
-		"coproc x", "echo ${v}$", "(echo 'a'#; x\n)", "cat <<E\n$(x 'a\\\nb')\nE", "echo {a}>f", "\\declare -i v", "bash -O extglob -c ls", "sh -c 'ls &>f x'", "cat f | sh", "wait -p 'a[$(x)]'", "echo $[v]",
+		"coproc x", "echo ${v}$", "(echo a)#; x", "cat <<E\n$(x 'a\\\nb')\nE", "echo {a}>f", "\\declare -i v", "bash -O extglob -c ls", "sh -c 'ls &>f x'", "cat f | sh", "wait -p 'a[$(x)]'", "echo $[v]",
 		"for ((i=v;;)); do :; done", "mapfile -C x", "echo \"$(cat <<E\nE)\nx\nE\n)\"",
+		"a=b export c=d", "cat <<E\n${v}E\n'$(x)'\nE", "cat <<-E\n$v\tE\n'$(x)'\nE", "echo $(cat <<E | cat)\nx\nE", "echo {a},b}",
 	}
 	plain := []string{
 		"ls \\\n -l", "echo 'a\\\nb'", "cat <<'E'\na\\\nb\nE", "set -euo pipefail", `[ "$a" = "$b" ]`, `[ -n "$a" ]`, "echo ${v:-a} ${#v} ${a[0]} ${v:1:2} ${v//a/b}",
 		"for ((i=0; i<3; i++)); do echo $i; done", "git diff @{u}..HEAD@{1}", "echo `pwd`", `printf '%s\n' "$v"`, "export A=b", "echo a$ '$(x)' {} {a}",
+		"(echo 'a'#; x\n)", "cat <<-E\n\t$v\n\tE", "cat <<E\nE", "case a in (a) ;; esac",
 	}
 	for _, text := range slices.Concat(hidden, plain) {
 		line := parse(t, text, env)

@@ -92,6 +92,8 @@ func shell(c *command) {
 		c.shellCode(c.operands[0], params)
 	case c.has("-s") || len(c.operands) == 0:
 		c.shellInput()
+	case among(c.name, "bash sh dash") && len(c.args) == 2 && len(c.flags) == 1 && c.has("-n") && !c.operands[0].unknown:
+		c.path(c.operands[0], Read) // it only checks the syntax
 	default:
 		c.does |= runsCode
 		if c.operands[0].vague() && c.operands[0].head == 0 && len(c.operands) > 1 {

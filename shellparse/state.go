@@ -1,6 +1,9 @@
 package shellparse
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Beyond these, the folder or a variable is simply not known.
 const (
@@ -34,6 +37,12 @@ func number(text string) word {
 
 // vague reports whether the word could hold any text at all.
 func (a word) vague() bool { return a.unknown && !a.numeric }
+
+// spelt reports whether a part of the text says anything of the word. The name that stands for a
+// mktemp's or a <(…)'s doesn't, and nothing may be cut out of a download and count as plain.
+func (a word) spelt() bool {
+	return !a.unknown && !a.download && !strings.Contains(a.text, "XXX") && !strings.Contains(a.text, processFileName)
+}
 
 func (a word) isNumber() bool {
 	return madeOf(a.text, digits) || a.numeric && a.head == 0 && !a.splits && a.text == anyNumber

@@ -43,11 +43,13 @@ func gitReaders() []program {
 				c.does |= changes
 			}
 		}},
-		{names: "reflog", flags: diff, subs: []program{
+		{names: "verify-pack", operands: "read", flags: "--object-format="},
+		{names: "reflog", flags: diff, spell: gitReflogShows, more: gitReads, subs: []program{
 			{names: "show list exists", flags: diff},
+			{names: "write", does: changes | narrow},
 			{names: "expire delete drop", does: destroys},
 		}},
-		{names: "config", does: narrow, more: gitConfig,
+		{names: "config", does: narrow, spell: gitConfigKeys, more: gitConfig,
 			flags: "-f,--file= --blob= --global --system --local --worktree --get --get-all --get-regexp --get-urlmatch -l,--list -t,--type= " +
 				"--default= --add --replace-all --unset --unset-all --rename-section --remove-section -e,--edit:code"},
 	}
@@ -211,11 +213,15 @@ func (c *command) gitAlias(name string, value word) {
 
 // gitReads records the files whose content a command may show, from the disk or from history.
 func gitReads(c *command) {
+	access := Read
+	if gitListsCommits(c) {
+		access = List
+	}
 	for i, a := range c.operands {
 		_, file, inRevision := strings.Cut(a.text, ":")
 		switch {
 		case c.dashes >= 0 && i >= c.dashes && !inRevision, c.mayName(a):
-			c.tree(a, Read)
+			c.tree(a, access)
 		case inRevision && !a.unknown && file != "" && !startsAmong(file, "/ ( ! ^"):
 			if !startsAmong(file, "./ ../") {
 				file = filepath.Join(c.repository(), file)
@@ -227,6 +233,31 @@ func gitReads(c *command) {
 		if i := strings.LastIndexByte(lines.text, ':'); i > 0 {
 			c.use(lines.from(i+1), asNamed)
 		}
+	}
+}
+
+// gitListsCommits reports whether a command shows of a path only the commits that changed it. Any
+// option but these may show content, or, as -S does, tell what it holds.
+func gitListsCommits(c *command) bool {
+	const harmless = "--oneline --format --pretty --abbrev-commit --date --decorate --no-decorate --graph --color --no-color " +
+		"--all --branches --tags --remotes --follow --full-history --first-parent --merges --no-merges --reverse --max-count --skip " +
+		"--since --after --until --before --author --committer --grep --diff-filter --name-only --name-status --count"
+	return among(c.subs[0], "log rev-list shortlog") && !c.does.has(unknownArgs) && !slices.ContainsFunc(c.flags, func(f flag) bool {
+		return !f.global && !among(f.name, harmless) && !madeOf(f.name[1:], digits)
+	})
+}
+
+// gitReflogShows takes a word that is no subcommand for the ref to show, as git does.
+func gitReflogShows(v *invocation) {
+	if v.known < 0 {
+		v.traits &^= runsCode | foreign
+	}
+}
+
+// gitConfigKeys accepts the name of a ref inside a key that is only looked up, as in branch.NAME.remote.
+func gitConfigKeys(v *invocation) {
+	if v.has("--get", "--get-all") && !slices.ContainsFunc(v.args, func(a word) bool { return a.unknown && !strings.HasPrefix(a.start(), "branch.") }) {
+		v.traits |= revisions
 	}
 }
 

@@ -176,8 +176,9 @@ func otherLanguages() []program {
 		{names: "javac", does: runsCode | singleDash, flags: "-d=write -cp,-classpath= -processor=program -version:about"},
 		{names: "mvn,mvnw gradle,gradlew sbt", does: runsTask | exact, more: buildGoals,
 			flags: "-f,--file=mention -s,--settings=program -I,--init-script=program -D= -P= -x,--exclude-task= --tests="},
-		{names: "make,gmake", does: runsTask, more: makeSettings,
-			flags: "-C,--directory=dir -f,--makefile,--file=program -E,--eval=:injects -I,--include-dir=mention -j,--jobs=? -o= -W= -n,--dry-run" + version},
+		{names: "make,gmake", does: runsTask, spell: makeLimits, more: makeSettings,
+			flags: "-C,--directory=dir -f,--makefile,--file=program -E,--eval=:injects -I,--include-dir=mention -j,--jobs=? -l,--max-load,--load-average=? " +
+				"-o= -W= -n,--dry-run" + version},
 		{names: "just task rake ninja", does: runsTask | exact, flags: "-C=dir -f,--justfile=program --shell=program -c,--command=program"},
 		{names: "cmake ctest", does: runsCode | singleDash | narrow},
 		{names: "mise asdf", does: runsCode | exact, flags: "-C,--cd=dir", subs: []program{
@@ -218,8 +219,32 @@ func buildGoals(c *command) {
 	}
 }
 
-// makeSettings looks for variables that replace a program, or that make itself expands.
+// makeLimits reads the arguments again with "-j 4" joined, since a number there is no target.
+func makeLimits(v *invocation) {
+	words := []word{literal(v.name)}
+	for _, a := range v.args {
+		last := &words[len(words)-1]
+		switch isLimit := a.numeric && a.head == 0 || madeOf(a.text, digits+"."); {
+		case isLimit && among(last.text, "--jobs --max-load --load-average"):
+			last.text += "=" + a.text
+		case isLimit && madeOf(strings.TrimPrefix(last.text, "-"), "BdeiknrRsSwjl") && last.text[0] == '-' && strings.IndexAny(last.text, "jl") == len(last.text)-1:
+			last.text += a.text
+		default:
+			words = append(words, a)
+		}
+	}
+	if len(words) <= len(v.args) {
+		v.flags, v.operands, v.dashes, v.known = nil, nil, -1, -1
+		v.scan(words)
+	}
+}
+
+// makeSettings looks for variables that replace a program, or that make itself expands. Deny rules see
+// through those before the target.
 func makeSettings(c *command) {
+	if n := slices.IndexFunc(c.operands, func(a word) bool { return !strings.Contains(a.start(), "=") }); n > 0 {
+		c.alsoAs(n)
+	}
 	for _, a := range c.operands {
 		if name, _, ok := strings.Cut(a.text, "="); ok && (steersPrograms(strings.TrimRight(name, ":+?")) || containsAmong(a.text, "$ != .SHELLFLAGS")) {
 			c.does |= injects

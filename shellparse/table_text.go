@@ -76,11 +76,21 @@ func wc(c *command) {
 	}
 }
 
-// grep prints one number when it counts in one file.
+// grep prints one number when it counts in one file, and with -rl and --include lists source files as find does.
 func grep(c *command) {
-	if c.has("--count") && len(c.operands) <= 2 &&
-		!slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, "--count --ignore-case --invert-match -E -F -P -w -x") }) {
+	only := func(flags string) bool {
+		return !slices.ContainsFunc(c.flags, func(f flag) bool { return !among(f.name, flags+" --ignore-case --invert-match -E -F -P -w -x") })
+	}
+	switch {
+	case c.has("--count") && len(c.operands) <= 2 && only("--count"):
 		c.printsNumber()
+	case c.has("--files-with-matches") && c.has("--recursive") && len(c.operands) > 1 && c.dashes < 0 &&
+		only("--files-with-matches --recursive --include --line-number"):
+		picks, roots := c.values("--include"), c.operands[1:]
+		if len(picks) > 0 && !slices.ContainsFunc(picks, func(a word) bool { return !picksSources(a) }) &&
+			!slices.ContainsFunc(roots, func(a word) bool { return !c.anywhere(a.text, isDir) }) {
+			c.found = c.folders(roots)
+		}
 	}
 }
 

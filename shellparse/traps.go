@@ -1,6 +1,7 @@
 package shellparse
 
 import (
+	"fmt"
 	"runtime"
 	"strings"
 
@@ -101,18 +102,26 @@ func delimiter(r *syntax.Redirect) (name string, quoted, plain bool) {
 
 // checkHeredoc makes sure that bash ends the heredoc where the parser did.
 func (w *walker) checkHeredoc(r *syntax.Redirect) {
+	if !r.ClosePos.IsValid() { // bash may end it sooner, and run what the parser took for its text
+		w.fail(fmt.Errorf("the heredoc %s is not closed: end it with its delimiter, alone on a line", w.src.of(r.Word)))
+		return
+	}
 	name, quoted, plain := delimiter(r)
 	if !plain {
 		w.hide("a heredoc with an unusual delimiter")
 		return
+	}
+	before := strings.TrimRight(w.src.text[:w.src.offset(r.ClosePos)], "\t")
+	if !strings.HasSuffix(before, "\n") { // the parser also ends it at ${v}EOF
+		w.hide("a heredoc whose delimiter follows a substitution")
+		w.guess(w.src.with(before + "_" + w.src.from(r.ClosePos)))
 	}
 	if r.Hdoc == nil {
 		return
 	}
 	body := r.Hdoc.Lit()
 	if !quoted {
-		body = w.src.of(r.Hdoc)
-		body = body[:strings.LastIndexByte(body, '\n')+1] // without the delimiter's own line
+		body = before[min(w.src.offset(r.Hdoc.Pos()), len(before)):]
 		if strings.HasSuffix(body, "\\\n") || strings.Contains(body, "\\\n") && (r.Op == syntax.DashHdoc || containsAmong(body, "$( ${ `")) {
 			w.hide("a line continuation near a heredoc's delimiter or substitutions")
 		}
@@ -126,6 +135,18 @@ func (w *walker) checkHeredoc(r *syntax.Redirect) {
 	}
 	if runtime.GOOS == "darwin" && w.substitutions > 0 && closesEarly(body) {
 		w.hide("a heredoc with an unmatched parenthesis in a substitution")
+	}
+}
+
+// checkInnerHeredocs looks for a heredoc that outlasts its substitution. Bash before 5.2 runs its text.
+func (w *walker) checkInnerHeredocs(substitution syntax.Node) {
+	if text := w.src.of(substitution); !w.charge(len(text)/16) || !strings.Contains(text, "<<") {
+		return
+	}
+	for node := range syntax.Preorder(substitution) {
+		if r, ok := node.(*syntax.Redirect); ok && r.ClosePos.After(substitution.End()) {
+			w.hide("a heredoc that outlasts its substitution")
+		}
 	}
 }
 

@@ -121,6 +121,10 @@ func (c *command) declare(node *syntax.DeclClause) {
 		w.hide(keyword)
 	}
 	words, declared := c.declarations(node)
+	for _, a := range node.Assigns {
+		w.hide("an assignment before " + keyword + ", which may outlast it")
+		c.export(a.Name.Value, c.assigned(a))
+	}
 	c.invocation = w.programs.read(words)
 	c.Words, c.Form = texts(words), c.form()
 	prints := len(declared) == 0 || c.has("-p")

@@ -82,7 +82,7 @@ func (s source) of(n syntax.Node) string {
 type input struct {
 	text  word
 	given bool // text is all of it
-	// found holds the folders below which a find picked the source files that it lists.
+	// found holds the folders below which a find or a grep picked the source files that it lists.
 	found    []word
 	download bool
 }
