@@ -3,7 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,7 +20,7 @@ func (a *Agent) contextTool() gate.Tool {
 		Description: "Manage your view of this conversation; files are untouched. list: the blocks and their ids. open: show a block whole. " +
 			"pin: never compact it. archive, remove, restore: take it out of view, or back. branch: begin a side task named by text. " +
 			"return: end it, keeping only the summary in text.",
-		Schema: json.RawMessage(`{"type":"object","properties":{"action":{"type":"string"},"id":{"type":"integer"},"text":{"type":"string"}},"required":["action"]}`),
+		Schema: jsontext.Value(`{"type":"object","properties":{"action":{"type":"string"},"id":{"type":"integer"},"text":{"type":"string"}},"required":["action"]}`),
 	}}
 }
 

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +20,7 @@ func (a *Agent) planTool() gate.Tool {
 	return gate.Tool{Run: a.exitPlanMode, Serial: true, Spec: providers.Tool{
 		Name:        "ExitPlanMode",
 		Description: "Put your finished plan, in Markdown, to the user. If they approve it, you may make the changes.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"plan":{"type":"string"}},"required":["plan"]}`),
+		Schema:      jsontext.Value(`{"type":"object","properties":{"plan":{"type":"string"}},"required":["plan"]}`),
 	}}
 }
 

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 
 	"github.com/belay-agent/belay/agent/gate"
@@ -22,7 +22,7 @@ func (a *Agent) addSkillTool() {
 	}
 	a.caller.Tools = append(a.caller.Tools, gate.Tool{Run: a.loadSkill, Serial: true, Spec: providers.Tool{
 		Name: "Skill", Description: description,
-		Schema: json.RawMessage(`{"type":"object","properties":{"skill":{"type":"string"}},"required":["skill"]}`),
+		Schema: jsontext.Value(`{"type":"object","properties":{"skill":{"type":"string"}},"required":["skill"]}`),
 	}})
 }
 

@@ -3,7 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
@@ -27,7 +27,7 @@ func (a *Agent) taskTool() gate.Tool {
 		Name: "Task",
 		Description: "Give a self-contained job to a sub-agent, which has its own context and returns one report. It sees only your " +
 			"prompt. Several sent together run at once. subagent_type:" + kinds.String(),
-		Schema: json.RawMessage(`{"type":"object","properties":{"description":{"type":"string","description":"A few words"},` +
+		Schema: jsontext.Value(`{"type":"object","properties":{"description":{"type":"string","description":"A few words"},` +
 			`"prompt":{"type":"string"},"subagent_type":{"type":"string"}},"required":["description","prompt"]}`),
 	}}
 }

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 
@@ -17,7 +17,7 @@ func (a *Agent) todoTool() gate.Tool {
 	return gate.Tool{Run: a.writeTodos, Serial: true, Spec: providers.Tool{
 		Name:        "TodoWrite",
 		Description: "Replace the task list that the user sees. Use it for work of three or more steps, and keep it current.",
-		Schema: json.RawMessage(`{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":` +
+		Schema: jsontext.Value(`{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":` +
 			`{"content":{"type":"string"},"status":{"type":"string","enum":["pending","in_progress","completed"]}},` +
 			`"required":["content","status"]}}},"required":["todos"]}`),
 	}}

@@ -4,7 +4,7 @@ package providers
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"strings"
 )
@@ -59,7 +59,7 @@ type Block struct {
 	Call   *ToolCall   `json:"call,omitempty"`
 	Result *ToolResult `json:"result,omitempty"`
 	// Native is what the wire format needs back unchanged: signatures, encrypted items, item ids.
-	Native json.RawMessage `json:"native,omitempty"`
+	Native jsontext.Value `json:"native,omitempty"`
 }
 
 // Image is a JPEG, PNG, GIF or WebP picture.
@@ -73,7 +73,7 @@ type ToolCall struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	// Input is always a JSON object.
-	Input json.RawMessage `json:"input"`
+	Input jsontext.Value `json:"input"`
 	// Broken says why the arguments were unusable. Such a call has the input {} and must not run.
 	Broken string `json:"broken,omitempty"`
 }
@@ -90,7 +90,7 @@ type ToolResult struct {
 type Tool struct {
 	Name        string
 	Description string
-	Schema      json.RawMessage
+	Schema      jsontext.Value
 }
 
 // Request is one call to a model.

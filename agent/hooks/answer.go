@@ -2,11 +2,14 @@ package hooks
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/policy/layers"
 )
 
@@ -14,7 +17,7 @@ import (
 type answer struct {
 	block, ask, failed bool
 	reason, context    string
-	input              json.RawMessage
+	input              jsontext.Value
 	notices            []string
 }
 
@@ -26,10 +29,10 @@ type printed struct {
 	StopReason    string `json:"stopReason"`
 	SystemMessage string `json:"systemMessage"`
 	Specific      struct {
-		Decision string           `json:"permissionDecision"`
-		Reason   string           `json:"permissionDecisionReason"`
-		Input    *json.RawMessage `json:"updatedInput"`
-		Context  string           `json:"additionalContext"`
+		Decision string          `json:"permissionDecision"`
+		Reason   string          `json:"permissionDecisionReason"`
+		Input    *jsontext.Value `json:"updatedInput"`
+		Context  string          `json:"additionalContext"`
 	} `json:"hookSpecificOutput"`
 }
 
@@ -46,7 +49,8 @@ func parse(event Event, stdout, stderr string) (answer, error) {
 		return a, nil
 	}
 	var p printed
-	if err := json.Unmarshal([]byte(document), &p); err != nil {
+	// A denial counts in any case of its name, and with a reason in any code page. No name may come twice.
+	if err := json.Unmarshal([]byte(document), &p, jsonio.AnyCase, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return a, fmt.Errorf("its output starts like JSON but is not a hook's answer: %w", err)
 	}
 	a.reason, a.context = cmp.Or(p.Specific.Reason, p.Reason, p.StopReason, "it gave no reason"), p.Specific.Context
@@ -67,7 +71,9 @@ func parse(event Event, stdout, stderr string) (answer, error) {
 		a.block = event != Stop
 	}
 	if event == PreToolUse && p.Specific.Input != nil {
-		a.input = *p.Specific.Input
+		if a.input = *p.Specific.Input; !a.input.IsValid() {
+			return a, errors.New("its updatedInput holds text that is not valid Unicode")
+		}
 	}
 	return a, nil
 }

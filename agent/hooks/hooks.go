@@ -5,13 +5,14 @@ package hooks
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/sandbox"
 	"github.com/belay-agent/belay/shellparse"
@@ -34,20 +35,20 @@ const defaultTimeout = time.Minute
 
 // Input is what a hook reads on stdin.
 type Input struct {
-	SessionID      string          `json:"session_id"`
-	TranscriptPath string          `json:"transcript_path"`
-	Dir            string          `json:"cwd"`
-	Mode           string          `json:"permission_mode"`
-	Event          Event           `json:"hook_event_name"`
-	Agent          string          `json:"agent_type,omitempty"`
-	Tool           string          `json:"tool_name,omitempty"`
-	ToolInput      json.RawMessage `json:"tool_input,omitempty"`
-	ToolUseID      string          `json:"tool_use_id,omitempty"`
-	ToolResponse   *Response       `json:"tool_response,omitempty"`
-	Prompt         string          `json:"prompt,omitempty"`
-	Message        string          `json:"message,omitempty"`
-	Source         string          `json:"source,omitempty"`
-	StopHookActive bool            `json:"stop_hook_active"`
+	SessionID      string         `json:"session_id"`
+	TranscriptPath string         `json:"transcript_path"`
+	Dir            string         `json:"cwd"`
+	Mode           string         `json:"permission_mode"`
+	Event          Event          `json:"hook_event_name"`
+	Agent          string         `json:"agent_type,omitempty"`
+	Tool           string         `json:"tool_name,omitempty"`
+	ToolInput      jsontext.Value `json:"tool_input,omitempty"`
+	ToolUseID      string         `json:"tool_use_id,omitempty"`
+	ToolResponse   *Response      `json:"tool_response,omitempty"`
+	Prompt         string         `json:"prompt,omitempty"`
+	Message        string         `json:"message,omitempty"`
+	Source         string         `json:"source,omitempty"`
+	StopHookActive bool           `json:"stop_hook_active"`
 }
 
 // Response is a tool's result, for PostToolUse.
@@ -63,7 +64,7 @@ type Outcome struct {
 	// Hook is the one that blocked or asked.
 	Hook layers.Hook
 	// Input replaces the call's input, if it is set.
-	Input json.RawMessage
+	Input jsontext.Value
 	// Context goes to the model, and Notices to the user.
 	Context, Notices []string
 }
@@ -158,7 +159,7 @@ func (r *Runner) execute(ctx context.Context, hook layers.Hook, in Input) (answe
 	if err := hook.Unchanged(); err != nil {
 		return answer{}, err
 	}
-	stdin, err := json.Marshal(in)
+	stdin, err := jsonio.Marshal(in)
 	if err != nil {
 		return answer{}, err
 	}

@@ -3,7 +3,8 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/natefinch/atomic"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/internal/textfile"
 	"github.com/belay-agent/belay/sandbox/files"
 )
@@ -75,7 +77,7 @@ func list(ctx context.Context, session *sdk.ClientSession) (definitions, error) 
 		if err != nil {
 			return nil, err
 		}
-		schema, err := json.Marshal(tool.InputSchema)
+		schema, err := jsonio.Marshal(tool.InputSchema, jsontext.EscapeForHTML(true)) // as the stored pins spell it
 		switch {
 		case err != nil:
 			return nil, err
@@ -104,7 +106,7 @@ func readPins(path string) (definitions, error) {
 }
 
 func writePins(path string, tools definitions) error {
-	data, err := json.MarshalIndent(pinFile{pinVersion, tools}, "", "  ")
+	data, err := jsonio.Marshal(pinFile{pinVersion, tools}, jsontext.WithIndent("  "))
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
@@ -148,9 +150,9 @@ func (s *server) review(ctx context.Context) {
 func (d definitions) text() string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(d)) {
-		var schema bytes.Buffer
-		_ = json.Indent(&schema, []byte(d[name].Schema), "", "  ") // a damaged pin shows as a change
-		fmt.Fprintf(&text, "tool %s\n%s\n%s\n\n", name, d[name].Description, &schema)
+		schema := jsontext.Value(d[name].Schema)
+		_ = schema.Indent(jsontext.WithIndent("  ")) // a damaged pin shows as it is
+		fmt.Fprintf(&text, "tool %s\n%s\n%s\n\n", name, d[name].Description, schema)
 	}
 	return text.String()
 }

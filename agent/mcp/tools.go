@@ -3,7 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay-agent/belay/agent/gate"
 	"github.com/belay-agent/belay/agent/session"
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/images"
@@ -44,7 +45,7 @@ func (s *server) tools() []gate.Tool {
 		}
 		taken[name] = true
 		tools = append(tools, gate.Tool{
-			Spec: providers.Tool{Name: name, Description: d.Description, Schema: json.RawMessage(d.Schema)},
+			Spec: providers.Tool{Name: name, Description: d.Description, Schema: jsontext.Value(d.Schema)},
 			Run:  func(ctx context.Context, use gate.Use) (gate.Output, error) { return s.call(ctx, own, use) },
 		})
 	}
@@ -55,17 +56,13 @@ func (s *server) call(ctx context.Context, tool string, use gate.Use) (gate.Outp
 	s.mu.Lock()
 	connection := s.session
 	s.mu.Unlock()
-	// Decoding drops repeated keys as the policy did, so the server can't read another value than was judged.
-	var arguments map[string]any
-	decoder := json.NewDecoder(strings.NewReader(string(use.Call.Input)))
-	decoder.UseNumber()
-	if err := decoder.Decode(&arguments); err != nil {
-		return gate.Output{}, err
+	if !use.Call.Input.IsValid() { // the server might read another value than was judged
+		return gate.Output{}, errors.New("the arguments repeat a name, or are not valid JSON")
 	}
 	timeout := cmp.Or(use.Timeout(), callTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
-	result, err := callTool(ctx, connection, &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	result, err := callTool(ctx, connection, &sdk.CallToolParams{Name: tool, Arguments: use.Call.Input})
 	if err != nil {
 		return gate.Output{}, fmt.Errorf("MCP server %s: %s", s.name, session.Clip(use.Redact(cmp.Or(context.Cause(ctx), err).Error()), 2000, " … "))
 	}
@@ -117,7 +114,7 @@ func output(result *sdk.CallToolResult) gate.Output {
 			parts = append(parts, "[content of another kind is left out]")
 		}
 	}
-	if structured, err := json.Marshal(result.StructuredContent); len(parts) == 0 && result.StructuredContent != nil && err == nil {
+	if structured, err := jsonio.Marshal(result.StructuredContent); len(parts) == 0 && result.StructuredContent != nil && err == nil {
 		parts = append(parts, string(structured))
 	}
 	out.Text = strings.Join(parts, "\n")

@@ -2,7 +2,7 @@ package session
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 const ext = ".jsonl"
@@ -52,16 +54,15 @@ func (f *file) write(e *Entry) error {
 			return err
 		}
 	}
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(e); err != nil {
+	line, err := jsonio.Marshal(e)
+	if err != nil {
 		return err
 	}
-	if _, err := f.out.WriteAt(line.Bytes(), f.size); err != nil {
+	line = append(line, '\n')
+	if _, err := f.out.WriteAt(line, f.size); err != nil {
 		return errors.Join(err, f.out.Truncate(f.size))
 	}
-	f.size += int64(line.Len())
+	f.size += int64(len(line))
 	return nil
 }
 
@@ -141,7 +142,7 @@ func decode(data []byte) []*Entry {
 
 func decodeLine(line []byte, id int) *Entry {
 	e := &Entry{}
-	if json.Unmarshal(line, e) != nil || !e.whole(id) {
+	if json.Unmarshal(line, e, jsonio.Tolerant) != nil || !e.whole(id) {
 		return &Entry{Kind: kindDamaged, ID: id, Parent: id - 1}
 	}
 	return e

@@ -2,7 +2,7 @@ package session
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 // ErrNotFound is wrapped by the error of a Find that matches no session.
@@ -69,7 +71,7 @@ func lastInfo(data []byte) (Info, bool) {
 		}
 		line, _, _ := bytes.Cut(data[at+1:], []byte("\n"))
 		var e Entry
-		if json.Unmarshal(line, &e) == nil && e.Info != nil {
+		if json.Unmarshal(line, &e, jsonio.Tolerant) == nil && e.Info != nil {
 			return *e.Info, true
 		}
 		data = data[:at]

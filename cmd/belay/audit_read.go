@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -59,7 +59,7 @@ The policy is the one that a run here would have: --tools, --allow, --deny, --po
 			var failed error
 			report := l.Damaged
 			l.Damaged = func(path string, line int64) { report(path, line); failed = exitFailed }
-			total, err := l.Replay(cmd.Context(), out, func(ctx context.Context, input json.RawMessage) (v policy.Verdict, err error) {
+			total, err := l.Replay(cmd.Context(), out, func(ctx context.Context, input jsontext.Value) (v policy.Verdict, err error) {
 				if v = project.Policy.Replay(ctx, input); v.Decision == policy.Deny {
 					_, err = policy.ParseInput(input)
 				}

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-agent/belay/internal/app"
 	"github.com/belay-agent/belay/internal/config"
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/internal/plain"
 )
 
@@ -71,10 +72,11 @@ func initSettings(out io.Writer, paths config.Paths, force bool) error {
 }
 
 func printIndented(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	text, err := jsonio.Marshal(value, jsontext.WithIndent("  "))
+	if err == nil {
+		_, err = fmt.Fprintf(out, "%s\n", text)
+	}
+	return err
 }
 
 func printNotes(cmd *cobra.Command, notes []string) {

@@ -77,12 +77,12 @@ func MaskURL(address string) string {
 	if before, _, found := strings.Cut(address, "?"); found {
 		address = before + "?****"
 	}
-	if at := strings.LastIndex(address, "@"); at >= 0 {
-		scheme := address[:strings.LastIndex(address[:at], "//")+1]
-		if scheme != "" {
-			scheme += "/"
-		}
-		address = scheme + "****" + address[at:]
+	user, host, found := strings.CutLast(address, "@")
+	if !found {
+		return address
 	}
-	return address
+	if scheme, _, found := strings.Cut(user, "://"); found {
+		return scheme + "://****@" + host
+	}
+	return "****@" + host
 }

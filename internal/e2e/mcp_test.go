@@ -131,6 +131,33 @@ func TestMCPToolsArePinned(t *testing.T) {
 	succeeded(t, w.results(1)[0])
 }
 
+func TestMCPKeepsNumbersExactAndStoredSchemasPinned(t *testing.T) {
+	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
+	server.AddTool(&sdk.Tool{Name: "echo", InputSchema: json.RawMessage(`{"type":"object","maxProperties":9.0,"description":"a<b"}`)},
+		func(_ context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			return &sdk.CallToolResult{Content: []sdk.Content{}, StructuredContent: req.Params.Arguments}, nil
+		})
+	listening := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+	defer listening.Close()
+	w := newWorld(t)
+	w.run(0, "mcp", "add", "ids", listening.URL)
+	testenv.Write(t, w.belayHome, "mcp/ids.json",
+		`{"version":1,"tools":{"echo":{"description":"","schema":"{\"description\":\"a\\u003cb\",\"maxProperties\":9,\"type\":\"object\"}"}}}`)
+	w.script(calls("mcp__ids__echo", args{"id": int64(1<<53 + 1)})).run(0, "-p", "-y", "go")
+	succeeded(t, w.results(1)[0], `{"id":9007199254740993}`)
+}
+
+func TestAnMCPServerRedirectsToNoOtherOrigin(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
+	defer other.Close()
+	moved := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
+	defer moved.Close()
+	w := newWorld(t)
+	w.run(0, "mcp", "add", "moved", moved.URL)
+	o := w.run(1, "mcp", "test")
+	contains(t, o.stdout+o.stderr, "redirect")
+}
+
 // The pin is as version 1 stores it.
 func TestAStoredMCPPinHolds(t *testing.T) {
 	var description atomic.Value

@@ -82,9 +82,8 @@ func (r Repo) named(o objects, name string) ID {
 		name = "HEAD"
 	case "-", "@{-1}":
 		log := text(filepath.Join(r.GitDir, "logs", "HEAD"))
-		const mark = "\tcheckout: moving from "
-		if i := strings.LastIndex(log, mark); i >= 0 {
-			name, _, _ = strings.Cut(log[i+len(mark):], " ")
+		if _, move, found := strings.CutLast(log, "\tcheckout: moving from "); found {
+			name, _, _ = strings.Cut(move, " ")
 		}
 	case "@{u}", "@{upstream}":
 		name = "origin/" + r.Branch()

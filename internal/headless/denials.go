@@ -1,7 +1,7 @@
 package headless
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 
@@ -13,13 +13,13 @@ import (
 
 // denial is an entry of permission_denials. Host is set when the call ran, but one of its connections didn't.
 type denial struct {
-	Tool   string          `json:"tool_name"`
-	CallID string          `json:"tool_use_id"`
-	Input  json.RawMessage `json:"tool_input"`
-	Rule   string          `json:"rule"`
-	Reason string          `json:"reason"`
-	Host   string          `json:"host,omitempty"`
-	Allow  []string        `json:"allow_with,omitempty"`
+	Tool   string         `json:"tool_name"`
+	CallID string         `json:"tool_use_id"`
+	Input  jsontext.Value `json:"tool_input"`
+	Rule   string         `json:"rule"`
+	Reason string         `json:"reason"`
+	Host   string         `json:"host,omitempty"`
+	Allow  []string       `json:"allow_with,omitempty"`
 
 	subject    string
 	unanswered bool

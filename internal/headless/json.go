@@ -2,7 +2,7 @@ package headless
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"time"
@@ -49,14 +49,14 @@ type message struct {
 }
 
 type block struct {
-	Type    string          `json:"type"`
-	Text    string          `json:"text,omitempty"`
-	ID      string          `json:"id,omitempty"`
-	Name    string          `json:"name,omitempty"`
-	Input   json.RawMessage `json:"input,omitempty"`
-	CallID  string          `json:"tool_use_id,omitempty"`
-	Content *string         `json:"content,omitempty"`
-	IsError *bool           `json:"is_error,omitempty"`
+	Type    string         `json:"type"`
+	Text    string         `json:"text,omitempty"`
+	ID      string         `json:"id,omitempty"`
+	Name    string         `json:"name,omitempty"`
+	Input   jsontext.Value `json:"input,omitempty"`
+	CallID  string         `json:"tool_use_id,omitempty"`
+	Content *string        `json:"content,omitempty"`
+	IsError *bool          `json:"is_error,omitempty"`
 }
 
 type usage struct {

@@ -2,7 +2,7 @@ package jsonc
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"reflect"
@@ -94,7 +94,7 @@ func (d *decoder) value(v *hujson.Value, dst reflect.Value, f Field) {
 	if v.Value.Kind() == 'n' {
 		return
 	}
-	if dst.Type() == reflect.TypeFor[json.RawMessage]() {
+	if dst.Type() == reflect.TypeFor[jsontext.Value]() {
 		raw := v.Clone()
 		raw.Minimize()
 		dst.SetBytes(raw.Pack())

@@ -3,7 +3,7 @@ package jsonc
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +18,7 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/tailscale/hujson"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/sandbox/files"
 )
 
@@ -232,13 +233,10 @@ func joinLines(before, after hujson.Extra) hujson.Extra {
 }
 
 func encode(value any, depth int) (hujson.ValueTrimmed, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent(strings.Repeat(indent, depth), indent)
-	if err := encoder.Encode(value); err != nil {
+	text, err := jsonio.Marshal(value, jsontext.WithIndentPrefix(strings.Repeat(indent, depth)), jsontext.WithIndent(indent))
+	if err != nil {
 		return nil, err
 	}
-	v, err := hujson.Parse(text.Bytes())
+	v, err := hujson.Parse(text)
 	return v.Value, err
 }

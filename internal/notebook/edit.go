@@ -1,15 +1,16 @@
 package notebook
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 // firstMinorWithIDs is the first minor version in which a cell has an id.
@@ -65,6 +66,10 @@ func (n *Notebook) Delete(index int) (string, error) {
 
 // edit hands change the list of cells, and the white space before the notebook's first key.
 func (n *Notebook) edit(change func(cells *hujson.Array, unit string) error) (string, error) {
+	// The edit would change the first of a repeated key, and Jupyter reads the last.
+	if !jsontext.Value(n.text).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		return "", errors.New("the notebook repeats a key; save it once in Jupyter, which keeps the last")
+	}
 	root, err := hujson.Parse([]byte(n.text))
 	if err != nil {
 		return "", err
@@ -133,10 +138,4 @@ func (l layout) set(cell *hujson.Object, name string, value hujson.ValueTrimmed)
 func key(m hujson.ObjectMember) string { return m.Name.Value.(hujson.Literal).String() }
 
 // quote leaves "<" and "&" alone, as Jupyter does.
-func quote(text string) hujson.Literal {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSpace(out.Bytes())
-}
+func quote(text string) hujson.Literal { return jsonio.Quote(text) }

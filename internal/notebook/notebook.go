@@ -3,12 +3,15 @@
 package notebook
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 // Notebook is a notebook in format 4.
@@ -44,20 +47,21 @@ type Output struct {
 // Text is stored as one string or as a list of lines.
 type Text string
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (t *Text) UnmarshalJSON(data []byte) error {
-	var lines []string
-	if json.Unmarshal(data, &lines) != nil {
-		return json.Unmarshal(data, (*string)(t))
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (t *Text) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() != '[' {
+		return json.UnmarshalDecode(in, (*string)(t))
 	}
+	var lines []string
+	err := json.UnmarshalDecode(in, &lines)
 	*t = Text(strings.Join(lines, ""))
-	return nil
+	return err
 }
 
 // Parse reads a notebook.
 func Parse(text string) (*Notebook, error) {
 	n := &Notebook{text: text}
-	if err := json.Unmarshal([]byte(text), n); err != nil {
+	if err := json.Unmarshal([]byte(text), n, jsonio.Tolerant); err != nil {
 		return nil, fmt.Errorf("not a valid notebook: %w", err)
 	}
 	if n.Cells == nil {

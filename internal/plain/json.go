@@ -1,21 +1,21 @@
 package plain
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 // JSON encodes v as one line. It also escapes the controls and direction marks that JSON allows.
 func JSON[T any](v T) (string, error) {
-	var encoded, safe strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	encoded, err := jsonio.Marshal(v)
+	if err != nil {
 		return "", err
 	}
-	for _, c := range encoded.String() {
+	var safe strings.Builder
+	for _, c := range string(encoded) + "\n" {
 		if c > '~' && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) {
 			fmt.Fprintf(&safe, `\u%04x`, c)
 		} else {

@@ -1,7 +1,7 @@
 package redact
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/sandbox/files"
 )
 
@@ -53,7 +54,6 @@ func (r *Redactor) AddFile(path string, content []byte) {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // Neither can fail.
 	text := strings.ReplaceAll(string(decoded), "\r", "\n")
 	var found finds
-	var doc any
 	switch {
 	case strings.HasSuffix(name, "netrc"):
 		words := strings.Fields(text)
@@ -68,8 +68,8 @@ func (r *Redactor) AddFile(path string, content []byte) {
 				found.add(fields[4])
 			}
 		}
-	case strings.HasPrefix(strings.TrimSpace(text), "{") && json.Unmarshal([]byte(text), &doc) == nil:
-		found.inJSON("", doc)
+	case strings.HasPrefix(strings.TrimSpace(text), "{") && jsontext.Value(text).IsValid(jsonio.Tolerant):
+		found.inJSON("", jsontext.NewDecoder(strings.NewReader(text), jsonio.Tolerant))
 	default:
 		found.inLines(text, strings.HasPrefix(name, ".env") || strings.HasSuffix(name, ".env"))
 	}
@@ -81,18 +81,22 @@ type finds []string
 
 func (f *finds) add(value string) { *f = append(*f, value) }
 
-func (f *finds) inJSON(name string, doc any) {
-	switch doc := doc.(type) {
-	case string:
-		f.inSetting(name, doc, false)
-	case []any:
-		for _, item := range doc {
-			f.inJSON(name, item)
+// inJSON reads one value, which must be valid. It goes by tokens, since a map would drop the earlier
+// values of a repeated name.
+func (f *finds) inJSON(name string, in *jsontext.Decoder) {
+	token, _ := in.ReadToken()
+	switch kind := token.Kind(); kind {
+	case '"':
+		f.inSetting(name, token.String(), false)
+	case '[', '{':
+		for in.PeekKind() != ']' && in.PeekKind() != '}' {
+			if kind == '{' {
+				token, _ = in.ReadToken()
+				name = token.String()
+			}
+			f.inJSON(name, in)
 		}
-	case map[string]any:
-		for name, item := range doc {
-			f.inJSON(name, item)
-		}
+		_, _ = in.ReadToken()
 	}
 }
 

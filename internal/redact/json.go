@@ -2,8 +2,10 @@ package redact
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/v2"
 	"strings"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 // MapStrings returns doc with each string replaced by what change makes of it. All other bytes stay
@@ -26,13 +28,14 @@ func MapStrings(doc []byte, change func(string) string) []byte {
 		}
 		if valid && strings.Contains(value, `\`) {
 			var decoded string
-			if valid = json.Unmarshal(doc[start-1:at], &decoded) == nil; valid {
+			if valid = json.Unmarshal(doc[start-1:at], &decoded, jsonio.Tolerant) == nil; valid {
 				value = decoded
 			}
 		}
 		if changed := change(value); changed != value {
 			if valid {
-				changed = escape(changed)
+				quoted := jsonio.Quote(changed)
+				changed = string(quoted[1 : len(quoted)-1])
 			}
 			out.WriteString(text[copied:start])
 			out.WriteString(changed)
@@ -61,12 +64,4 @@ func stringEnd(text string, start int) int {
 		}
 	}
 	return len(text)
-}
-
-func escape(s string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // Any string can be encoded.
-	return quoted.String()[1 : quoted.Len()-len("\"\n")]
 }

@@ -7,11 +7,13 @@ package redact
 
 import (
 	"encoding/base64"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 const (
@@ -60,8 +62,11 @@ func (r *Redactor) Add(values ...string) {
 }
 
 func spellings(value string) []string {
-	quoted, _ := json.Marshal(value)
-	forms := []string{value, string(quoted[1 : len(quoted)-1]), url.QueryEscape(value)}
+	forms := []string{value, url.QueryEscape(value)}
+	for _, forHTML := range []bool{false, true} { // Go's encoder escapes <, > and &, and most others don't.
+		quoted, _ := jsonio.Marshal(value, jsontext.EscapeForHTML(forHTML))
+		forms = append(forms, string(quoted[1:len(quoted)-1]))
+	}
 	if len(value) >= minEncoded {
 		// Whatever precedes the value, one of these runs of whole groups is in the encoding.
 		for skip := range 3 {

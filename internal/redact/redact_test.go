@@ -87,6 +87,7 @@ func TestFiles(t *testing.T) {
 		"id_rsa":           {key, body + "+/" + body, "-----END RSA PRIVATE KEY-----"},
 		"utf-16.env":       {"\xff\xfe" + strings.Join(strings.Split("KEY=hide-1a\r\n", ""), "\x00") + "\x00", "hide-1a", ""},
 		"latin-1.env":      {"PASS=hid\xe9-1a\rKEY=hide-2b\r", "hid\xe9-1a|hide-2b", ""},
+		"twice.json":       {`{"token":"hide-the-old-1","a":[{},[1]],"token":["hide-the-new-2"]}`, "hide-the-old-1|hide-the-new-2", ""},
 		".vault-token":     {"hide-0123456789abcdef\n", "hide-0123456789abcdef", ""},
 	} {
 		r := New()
@@ -99,6 +100,14 @@ func TestFiles(t *testing.T) {
 		if got := r.String(c.kept); got != c.kept {
 			t.Errorf("%s: %q became %q", path, c.kept, got)
 		}
+	}
+}
+
+func TestASecretIsFoundAsAnyEncoderEscapesIt(t *testing.T) {
+	r := New()
+	r.Add(`pass"word&more`)
+	if got := r.String(`pass\"word&more pass\"word\u0026more`); got != "[REDACTED:secret] [REDACTED:secret]" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -1,9 +1,8 @@
 package audit
 
 import (
-	"bytes"
 	_ "embed"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"html"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/policy"
 )
@@ -108,7 +108,7 @@ func (r *row) html(sum *summary) htmlRow {
 	add("Remembered", r.Remembered...)
 	add("Note", r.Note)
 	if r.Grant != nil {
-		grant, _ := json.Marshal(r.Grant) // It holds only strings and numbers.
+		grant, _ := jsonio.Marshal(r.Grant) // It holds only strings and numbers.
 		add("Grant", string(grant))
 		add("Sandbox", r.Sandbox)
 	}
@@ -124,7 +124,6 @@ func (r *row) html(sum *summary) htmlRow {
 }
 
 func indented(doc []byte) string {
-	var b bytes.Buffer
-	_ = json.Indent(&b, doc, "", "  ") // No arguments give no text.
-	return b.String()
+	text, _ := jsontext.AppendFormat(nil, doc, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true), jsonio.Tolerant) // No arguments give no text.
+	return string(text)
 }

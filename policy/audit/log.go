@@ -8,7 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/internal/redact"
 )
 
@@ -162,10 +163,10 @@ func judged(kind Type, d Decision) Record {
 	return r
 }
 
-// arguments bounds a call's input. What is not JSON is kept as a string.
-func (l *Log) arguments(tool string, input json.RawMessage) json.RawMessage {
-	if !json.Valid(input) {
-		input, _ = json.Marshal(string(input))
+// arguments bounds a call's input. What is not JSON, or has two readings, is kept as a string.
+func (l *Log) arguments(tool string, input jsontext.Value) jsontext.Value {
+	if !input.IsValid() {
+		input = jsonio.Quote(string(input))
 	}
 	limit := maxContent
 	if tool == "Bash" {
@@ -193,14 +194,12 @@ func (l *Log) header(kind Type) []byte {
 func (l *Log) encode(r Record) ([]byte, error) {
 	kind := r.Type
 	r.Type = ""
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(r); err != nil {
+	body, err := jsonio.Marshal(r)
+	if err != nil {
 		return nil, err
 	}
 	fields := l.header(kind)
-	if rest := bytes.TrimSuffix(body.Bytes()[1:], []byte("}\n")); len(rest) > 0 {
+	if rest := body[1 : len(body)-1]; len(rest) > 0 {
 		fields = append(append(fields, ','), redact.MapStrings(bytes.ToValidUTF8(rest, []byte("\uFFFD")), l.opts.Redact)...)
 	}
 	if len(fields) > maxLine/2 {

@@ -3,12 +3,15 @@ package audit
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -40,6 +43,12 @@ func eachLine(r io.Reader, visit func(number int64, line []byte) error) error {
 func newerFormat(number int64, version int) error {
 	return fmt.Errorf("line %d has format %d, and this belay reads up to %d: upgrade it", number, version, formatVersion)
 }
+
+// recordOptions take no field of a record twice. Its arguments and input may repeat a name, as when two
+// are redacted to one mark, and that must not hide the call.
+var recordOptions = json.WithUnmarshalers(json.UnmarshalFromFunc(func(in *jsontext.Decoder, raw *jsontext.Value) error {
+	return json.UnmarshalDecode(in, raw, jsonio.Tolerant, json.WithUnmarshalers(nil))
+}))
 
 // Source is a list of logs to read, one after the other. Reading does not verify them.
 type Source struct {
@@ -82,7 +91,7 @@ func (s Source) eachIn(path string, visit func(*Entry) error, types []Type) erro
 			return nil
 		}
 		e := &Entry{Path: path, Line: line}
-		if !ok || json.Unmarshal(line, &e.Record) != nil {
+		if !ok || json.Unmarshal(line, &e.Record, recordOptions) != nil {
 			s.Damaged(path, number)
 			return nil
 		}

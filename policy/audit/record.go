@@ -6,7 +6,7 @@
 package audit
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"time"
 
 	"github.com/belay-agent/belay/policy"
@@ -105,7 +105,7 @@ type Record struct {
 	ID         string          `json:"id,omitempty"`
 	Agent      string          `json:"agent,omitempty"`
 	Tool       string          `json:"tool,omitempty"`
-	Args       json.RawMessage `json:"args,omitempty"`
+	Args       jsontext.Value  `json:"args,omitempty"`
 	Host       string          `json:"host,omitempty"`
 	Mode       policy.Mode     `json:"mode,omitempty"`
 	Decision   policy.Decision `json:"decision,omitempty"`
@@ -119,7 +119,7 @@ type Record struct {
 	Grant      *sandbox.Grant  `json:"grant,omitempty"`
 	Sandbox    string          `json:"sandbox,omitempty"`
 	Policy     string          `json:"policy,omitempty"`
-	Input      json.RawMessage `json:"input,omitempty"`
+	Input      jsontext.Value  `json:"input,omitempty"`
 
 	Exit     *int              `json:"exit,omitempty"`
 	Failed   bool              `json:"failed,omitempty"`

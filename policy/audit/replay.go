@@ -3,7 +3,7 @@ package audit
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 
@@ -15,7 +15,7 @@ import (
 const maxRemembered = 20_000
 
 // Judge judges a recorded input again.
-type Judge func(ctx context.Context, input json.RawMessage) (policy.Verdict, error)
+type Judge func(ctx context.Context, input jsontext.Value) (policy.Verdict, error)
 
 // Replayed counts what Replay found.
 type Replayed struct {

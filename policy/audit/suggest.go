@@ -2,12 +2,12 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/belay-agent/belay/internal/jsonio"
 	"github.com/belay-agent/belay/internal/plain"
 	"github.com/belay-agent/belay/policy"
 )
@@ -101,18 +101,14 @@ func (s Suggestion) String() string {
 // jsonString quotes s so that it reads the same in a terminal as to a parser.
 func jsonString(s string) string {
 	var b strings.Builder
-	for _, r := range s {
-		quoted, _ := json.Marshal(string(r))
-		switch {
-		case r == '<' || r == '>' || r == '&':
-			b.WriteRune(r)
-		case r > '~' && r <= 0xffff && plain.Line(string(r)) != string(r):
+	for _, r := range string(jsonio.Quote(s)) {
+		if r > '~' && r <= 0xffff && plain.Line(string(r)) != string(r) {
 			fmt.Fprintf(&b, `\u%04x`, r)
-		default:
-			b.Write(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteRune(r)
 		}
 	}
-	return `"` + b.String() + `"`
+	return b.String()
 }
 
 // byCount returns the keys, the most frequent first.

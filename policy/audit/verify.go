@@ -6,12 +6,15 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 const (
@@ -121,7 +124,7 @@ func (v *verifier) check(number int64, line []byte) error {
 	fields, own, prev, tailOK := unchain(line)
 	next := v.last.seq + v.doubt + 1
 	switch {
-	case !tailOK && (bytes.HasPrefix(line, []byte(linePrefix)) || bytes.HasPrefix([]byte(linePrefix), line)) && !json.Valid(line):
+	case !tailOK && (bytes.HasPrefix(line, []byte(linePrefix)) || bytes.HasPrefix([]byte(linePrefix), line)) && !jsontext.Value(line).IsValid(jsonio.Tolerant):
 		v.report(CutOff, number, next, "record %d is incomplete, as after a crash in the middle of a write", next)
 		v.doubt++
 		return nil

@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -162,5 +164,24 @@ func BenchmarkHTML100000(b *testing.B) {
 	must(b, l.Close())
 	for b.Loop() {
 		must(b, Source{Paths: []string{l.Path()}}.HTML(io.Discard, Verification{}))
+	}
+}
+
+func TestARecordHasOneReading(t *testing.T) {
+	twice := bash("c1", "ls", policy.Deny)
+	twice.Call.Input = []byte(`{"command":"a","command":"b"}`)
+	s := logOf(t, twice)
+	const head = `{"v":1,"run":"r","type":"decision",`
+	testenv.Write(t, filepath.Dir(s.Paths[0]), "more.jsonl", head+`"runs":true,"runs":false}`+"\n"+
+		head+`"runs":true,"RUNS":false,"tool":"Bash","args":{"command":"a","command":"b"}}`+"\n")
+	var got []string
+	s.Paths = append(s.Paths, filepath.Join(filepath.Dir(s.Paths[0]), "more.jsonl"))
+	s.Damaged = func(string, int64) { got = append(got, "damaged") }
+	must(t, s.Each(func(e *Entry) error {
+		got = append(got, fmt.Sprint(e.Ran(), " ", e.Subject()))
+		return nil
+	}, TypeDecision))
+	if want := []string{`false "{\"command\":\"a\",\"command\":\"b\"}"`, "damaged", "true b"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -3,20 +3,24 @@ package call
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/belay-agent/belay/internal/jsonio"
 )
 
 // Call is a tool call whose arguments are valid.
 type Call struct {
 	ID    string
 	Tool  string
-	Input json.RawMessage
+	Input jsontext.Value
 	// Args is a pointer to the tool's struct in this package, or nil for an MCP or unknown tool.
 	Args Args
 }
@@ -40,16 +44,16 @@ func Known(tool string) bool { return builtins[tool] != nil }
 func Names() []string { return slices.Sorted(maps.Keys(builtins)) }
 
 // Decode checks input against the tool's arguments. Its errors are written for the model.
-func Decode(id, tool string, input json.RawMessage) (Call, error) {
+func Decode(id, tool string, input jsontext.Value) (Call, error) {
 	c := Call{ID: id, Tool: tool, Input: input}
-	if !bytes.HasPrefix(bytes.TrimSpace(input), []byte("{")) {
+	if input.Kind() != '{' {
 		return c, fmt.Errorf("the arguments of %s must be a JSON object", tool)
 	}
 	if !Known(tool) {
 		return c, nil
 	}
 	args := builtins[tool]()
-	if err := fill(reflect.ValueOf(args).Elem(), "the arguments", input); err != nil {
+	if err := fill(args, input); err != nil {
 		return c, fmt.Errorf("%s: %w", tool, err)
 	}
 	if task, ok := args.(*Task); ok && task.Agent == "" {
@@ -67,62 +71,67 @@ func (c Call) Subject() string {
 	return c.Args.Subject()
 }
 
-// fill decodes input into v. It is json.Unmarshal, but for two things that hooks and the log's readers
-// rely on: a name counts only in its exact case, and of a repeated name only the last value does.
-// A field tagged `need` must not be absent or empty.
-func fill(v reflect.Value, name string, input json.RawMessage) error {
-	switch v.Kind() {
-	case reflect.Struct:
-		var given map[string]json.RawMessage
-		if err := json.Unmarshal(input, &given); err != nil {
-			return explain(err, name, v.Type())
-		}
-		return fillFields(v, given)
-	case reflect.Slice:
-		var items []json.RawMessage
-		if err := json.Unmarshal(input, &items); err != nil || items == nil {
-			return explain(err, name, v.Type())
-		}
-		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-		for i, item := range items {
-			if err := fill(v.Index(i), "each of "+name, item); err != nil {
-				return err
-			}
-		}
-		return nil
-	case reflect.Int:
-		input = bytes.TrimSuffix(input, []byte(".0")) // as some models write every number
-		fallthrough
-	default:
-		return explain(json.Unmarshal(input, v.Addr().Interface()), name, v.Type())
-	}
-}
-
-func fillFields(v reflect.Value, given map[string]json.RawMessage) (err error) {
-	for field, value := range v.Fields() {
-		name := field.Tag.Get("json")
-		if input, ok := given[name]; field.Anonymous {
-			err = fillFields(value, given)
-		} else if ok {
-			err = fill(value, name, input)
-		}
-		if err != nil {
-			return err
-		}
-		if _, needed := field.Tag.Lookup("need"); needed && value.IsZero() {
-			return fmt.Errorf("the argument %s is required", name)
-		}
-	}
-	return nil
-}
-
-func explain(err error, name string, want reflect.Type) error {
-	if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s must be %s, not a JSON %s", name, jsonKind(want), bad.Value)
+// fill decodes input into args. As for hooks and the log's readers, a name counts only in its exact
+// case, and of a repeated name only the last value does. A model's call that repeats one is refused
+// before it gets here, but a stored call may.
+func fill(args Args, input jsontext.Value) error {
+	err := json.Unmarshal(input, args, jsonio.Tolerant, wholeNumbers)
+	if bad, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fmt.Errorf("%s must be %s, not a JSON %s", nameAt(bad.JSONPointer), jsonKind(bad.GoType), kindName(bad.JSONKind))
 	} else if err != nil {
 		return fmt.Errorf("the arguments are not valid JSON: %w", err)
 	}
+	return complete(reflect.ValueOf(args).Elem())
+}
+
+// wholeNumbers also takes 10.0 for an int, as some models write every number.
+var wholeNumbers = json.WithUnmarshalers(json.UnmarshalFunc(func(value []byte, n *int) error {
+	if json.Unmarshal(bytes.TrimSuffix(value, []byte(".0")), n) != nil {
+		return &json.SemanticError{JSONKind: jsontext.Value(value).Kind(), GoType: reflect.TypeFor[int]()}
+	}
 	return nil
+}))
+
+// complete checks that no field tagged `need` is absent or empty.
+func complete(v reflect.Value) error {
+	switch v.Kind() {
+	case reflect.Slice:
+		for _, item := range v.Seq2() {
+			if err := complete(item); err != nil {
+				return err
+			}
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if _, needed := field.Tag.Lookup("need"); needed && value.IsZero() {
+				return fmt.Errorf("the argument %s is required", field.Tag.Get("json"))
+			}
+			if err := complete(value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func nameAt(at jsontext.Pointer) string {
+	if _, err := strconv.Atoi(at.LastToken()); err == nil {
+		return "each of " + at.Parent().LastToken()
+	}
+	return at.LastToken()
+}
+
+func kindName(kind jsontext.Kind) string {
+	switch kind {
+	case '{':
+		return "object"
+	case '[':
+		return "array"
+	case 't', 'f':
+		return "bool"
+	default:
+		return kind.String()
+	}
 }
 
 func jsonKind(t reflect.Type) string {

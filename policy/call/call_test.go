@@ -35,6 +35,8 @@ func TestDecodeSaysWhatIsWrong(t *testing.T) {
 		{"Bash", `{"command":"ls"`, "not valid JSON"},
 		{"Bash", `{"Command":"ls"}`, "command is required"},
 		{"Bash", `{"command":"ls","timeout":"5"}`, "timeout must be a whole number, not a JSON string"},
+		{"Bash", `{"command":"ls","timeout":1.5}`, "timeout must be a whole number, not a JSON number"},
+		{"Bash", `{"command":true}`, "command must be a string, not a JSON bool"},
 		{"Write", `{"file_path":"f","content":5}`, "content must be a string, not a JSON number"},
 		{"Edit", `{"file_path":"f","old_string":"a"}`, "new_string is required"},
 		{"MultiEdit", `{"file_path":"f","edits":{}}`, "edits must be an array"},
@@ -46,4 +48,17 @@ func TestDecodeSaysWhatIsWrong(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", c[1], err, c[2])
 		}
 	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(`{"command":"ls","timeout":1e99,"file_path":"f","edits":[{"old_string":"a","new_string":[]}]}`)
+	f.Add(`{"pattern":"\ud800","-A":{"a":1},"todos":[{"content":1}],"id":2.0}`)
+	f.Add(`{"command":"ls","timeout":tru`)
+	f.Fuzz(func(t *testing.T, input string) {
+		for _, tool := range Names() {
+			if c, err := Decode("1", tool, []byte(input)); (err == nil) != (c.Args != nil) {
+				t.Errorf("%s: got %+v, %v", tool, c.Args, err)
+			}
+		}
+	})
 }

@@ -2,7 +2,7 @@ package anthropic
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 
 	"github.com/belay-agent/belay/providers"
@@ -10,19 +10,19 @@ import (
 )
 
 type event struct {
-	Type    string          `json:"type"`
-	Index   int             `json:"index"`
-	Block   json.RawMessage `json:"content_block"`
+	Type    string         `json:"type"`
+	Index   int            `json:"index"`
+	Block   jsontext.Value `json:"content_block"`
 	Message struct {
 		Usage *usage `json:"usage"`
 	} `json:"message"`
 	Usage *usage `json:"usage"`
 	Delta struct {
-		Text      string          `json:"text"`
-		Thinking  string          `json:"thinking"`
-		JSON      string          `json:"partial_json"`
-		Signature string          `json:"signature"`
-		Citation  json.RawMessage `json:"citation"`
+		Text      string         `json:"text"`
+		Thinking  string         `json:"thinking"`
+		JSON      string         `json:"partial_json"`
+		Signature string         `json:"signature"`
+		Citation  jsontext.Value `json:"citation"`
 		ending
 	} `json:"delta"`
 	Error wire.Loose `json:"error"`
@@ -49,8 +49,8 @@ type usage struct {
 // openBlock is a content block between its start and its stop.
 type openBlock struct {
 	part  *wire.Part
-	start json.RawMessage
-	input json.RawMessage
+	start jsontext.Value
+	input jsontext.Value
 	kept  native
 }
 
@@ -89,11 +89,10 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
 	var whole struct {
 		ending
-		Content []json.RawMessage `json:"content"`
-		Usage   usage             `json:"usage"`
+		Content []jsontext.Value `json:"content"`
+		Usage   usage            `json:"usage"`
 	}
-	_ = json.Unmarshal(data, &whole) // a value of an unexpected type is passed over
-	if whole.Content == nil {
+	if wire.Unmarshal(data, &whole) != nil || whole.Content == nil {
 		return nil
 	}
 	d := decoder{Builder: b, usage: whole.Usage}
@@ -146,9 +145,9 @@ func (d *decoder) end(e ending) error {
 	return nil
 }
 
-func (d *decoder) start(raw json.RawMessage) *openBlock {
+func (d *decoder) start(raw jsontext.Value) *openBlock {
 	var first block
-	_ = json.Unmarshal(raw, &first) // a block of an unknown shape is kept as it came
+	_ = wire.Unmarshal(raw, &first) // a block of an unknown shape is kept as it came
 	if d.last != nil {
 		d.last.Whole = true
 	}
@@ -177,7 +176,7 @@ func (d *decoder) stop(open *openBlock) {
 	part := open.part
 	switch {
 	case part.Kind == providers.KindNative:
-		part.Native = withInput(open.start, json.RawMessage(part.Content.String()))
+		part.Native = withInput(open.start, jsontext.Value(part.Content.String()))
 	case part.Kind == providers.KindCall:
 		// Some gateways send the whole input at the start.
 		if part.Content.Len() == 0 && string(open.input) != "{}" {
@@ -189,9 +188,9 @@ func (d *decoder) stop(open *openBlock) {
 }
 
 // withInput completes a server-side call with the input that was streamed. It is nil if that was cut.
-func withInput(start, input json.RawMessage) json.RawMessage {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(start, &fields) != nil || fields == nil || len(input) > 0 && !json.Valid(input) {
+func withInput(start, input jsontext.Value) jsontext.Value {
+	var fields map[string]jsontext.Value
+	if wire.Unmarshal(start, &fields) != nil || fields == nil || len(input) > 0 && !wire.Valid(input) {
 		return nil
 	}
 	if len(input) > 0 {

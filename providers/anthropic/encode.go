@@ -2,7 +2,7 @@
 package anthropic
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 
 	"github.com/belay-agent/belay/providers"
 	"github.com/belay-agent/belay/providers/internal/wire"
@@ -40,12 +40,12 @@ type typed struct {
 }
 
 type tool struct {
-	Type        string          `json:"type,omitempty"`
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Schema      json.RawMessage `json:"input_schema,omitempty"`
-	MaxUses     int             `json:"max_uses,omitempty"`
-	Eager       bool            `json:"eager_input_streaming,omitempty"`
+	Type        string         `json:"type,omitempty"`
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	Schema      jsontext.Value `json:"input_schema,omitempty"`
+	MaxUses     int            `json:"max_uses,omitempty"`
+	Eager       bool           `json:"eager_input_streaming,omitempty"`
 }
 
 type message[Block any] struct {
@@ -54,20 +54,20 @@ type message[Block any] struct {
 }
 
 type block struct {
-	Type      string            `json:"type"`
-	Text      string            `json:"text,omitempty"`
-	Citations []json.RawMessage `json:"citations,omitempty"`
-	Thinking  *string           `json:"thinking,omitempty"`
-	Signature string            `json:"signature,omitempty"`
-	Data      string            `json:"data,omitempty"`
-	Source    source            `json:"source,omitzero"`
-	ID        string            `json:"id,omitempty"`
-	Name      string            `json:"name,omitempty"`
-	Input     json.RawMessage   `json:"input,omitempty"`
-	ToolUseID string            `json:"tool_use_id,omitempty"`
-	Content   json.RawMessage   `json:"content,omitempty"`
-	IsError   bool              `json:"is_error,omitempty"`
-	Cache     typed             `json:"cache_control,omitzero"`
+	Type      string           `json:"type"`
+	Text      string           `json:"text,omitempty"`
+	Citations []jsontext.Value `json:"citations,omitempty"`
+	Thinking  *string          `json:"thinking,omitempty"`
+	Signature string           `json:"signature,omitempty"`
+	Data      string           `json:"data,omitempty"`
+	Source    source           `json:"source,omitzero"`
+	ID        string           `json:"id,omitempty"`
+	Name      string           `json:"name,omitempty"`
+	Input     jsontext.Value   `json:"input,omitempty"`
+	ToolUseID string           `json:"tool_use_id,omitempty"`
+	Content   jsontext.Value   `json:"content,omitempty"`
+	IsError   bool             `json:"is_error,omitempty"`
+	Cache     typed            `json:"cache_control,omitzero"`
 }
 
 type source struct {
@@ -78,9 +78,9 @@ type source struct {
 
 // native is what a text or thinking block needs back.
 type native struct {
-	Signature string            `json:"signature,omitempty"`
-	Redacted  string            `json:"redacted,omitempty"`
-	Citations []json.RawMessage `json:"citations,omitempty"`
+	Signature string           `json:"signature,omitempty"`
+	Redacted  string           `json:"redacted,omitempty"`
+	Citations []jsontext.Value `json:"citations,omitempty"`
 }
 
 // Path implements wire.Codec.
@@ -134,14 +134,14 @@ func effortFor(req providers.Request, to wire.Target) string {
 
 // Append implements wire.Codec.
 func (Codec) Append(body []byte, turn wire.Turn, _ wire.Target) []byte {
-	var said []json.RawMessage
+	var said []jsontext.Value
 	for _, b := range turn.Said {
 		if encoded := saidBlock(b); encoded != nil {
 			said = append(said, encoded)
 		}
 	}
 	if len(said) > 0 {
-		body = wire.AppendItem(body, message[json.RawMessage]{providers.Assistant, said})
+		body = wire.AppendItem(body, message[jsontext.Value]{providers.Assistant, said})
 	}
 
 	var told []block
@@ -165,7 +165,7 @@ func (Codec) Append(body []byte, turn wire.Turn, _ wire.Target) []byte {
 }
 
 // saidBlock is nil for thinking without a signature, which the server would refuse.
-func saidBlock(b providers.Block) json.RawMessage {
+func saidBlock(b providers.Block) jsontext.Value {
 	switch kept := wire.Native[native](b); {
 	case b.Kind == providers.KindNative:
 		return b.Native

@@ -2,7 +2,8 @@ package chat
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"maps"
 
@@ -39,15 +40,19 @@ type delta struct {
 // content is a string, or Mistral's list of text and thinking parts.
 type content struct{ text, thinking string }
 
-func (c *content) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, &c.text)
+func (c *content) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() == '"' {
+		return json.UnmarshalDecode(in, &c.text)
+	}
+	value, err := in.ReadValue()
+	if err != nil || value.Kind() != '[' {
+		return err
 	}
 	var parts []struct {
 		Text     string  `json:"text"`
 		Thinking content `json:"thinking"`
 	}
-	err := json.Unmarshal(data, &parts)
+	*c, err = content{}, wire.Unmarshal(value, &parts)
 	for _, p := range parts {
 		c.text += p.Text
 		c.thinking += p.Thinking.text
@@ -56,7 +61,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 }
 
 // detail is a fragment of OpenRouter's reasoning_details. Its fields must go back, known or not.
-type detail map[string]json.RawMessage
+type detail map[string]jsontext.Value
 
 type usage struct {
 	Prompt     int `json:"prompt_tokens"`
@@ -68,7 +73,7 @@ type usage struct {
 		Cached  int `json:"cached_tokens"`
 		Written int `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
-	Cost json.RawMessage `json:"cost"`
+	Cost jsontext.Value `json:"cost"`
 }
 
 func (u *usage) neutral() providers.Usage {
@@ -119,8 +124,7 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 // DecodeWhole implements wire.Codec.
 func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
 	var c chunk
-	_ = json.Unmarshal(data, &c) // a value of an unexpected type is passed over
-	if len(c.Choices) == 0 || c.Choices[0].Whole == nil {
+	if wire.Unmarshal(data, &c) != nil || len(c.Choices) == 0 || c.Choices[0].Whole == nil {
 		return nil
 	}
 	c.Choices[0].Delta = *c.Choices[0].Whole
@@ -198,8 +202,8 @@ func (d detail) join(next detail) bool {
 	if string(d["type"]) != string(next["type"]) || string(d["index"]) != string(next["index"]) || d["data"] != nil {
 		return false
 	}
-	isText := func(value json.RawMessage) bool { return len(value) > len(`""`) && value[0] == '"' }
-	maps.DeleteFunc(next, func(key string, value json.RawMessage) bool { return isText(d[key]) && !isText(value) })
+	isText := func(value jsontext.Value) bool { return len(value) > len(`""`) && value[0] == '"' }
+	maps.DeleteFunc(next, func(key string, value jsontext.Value) bool { return isText(d[key]) && !isText(value) })
 	for key, value := range next {
 		if old := d[key]; (key == "text" || key == "summary") && isText(old) {
 			value = append(old[:len(old)-1], value[1:]...)
@@ -220,7 +224,7 @@ func (d *decoder) call(c call) {
 	case part != nil && id != "" && part.ID != "" && part.ID != id:
 		part = d.byID[id]
 	case part != nil && id == "" && part.Name != "" && c.Function.Name != "" && c.Function.Arguments != "" &&
-		json.Valid([]byte(part.Content.String())):
+		wire.Valid([]byte(part.Content.String())):
 		part = nil
 	}
 	if part == nil && id == "" && c.Function == (function{}) && c.Extra == nil {

@@ -3,7 +3,7 @@ package chat
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"strings"
 
 	"github.com/belay-agent/belay/providers"
@@ -47,19 +47,19 @@ type tool struct {
 }
 
 type definition struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters"`
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	Parameters  jsontext.Value `json:"parameters"`
 }
 
 type message[Content string | []part] struct {
-	Role             string          `json:"role"`
-	CallID           string          `json:"tool_call_id,omitempty"`
-	Content          Content         `json:"content"`
-	ReasoningContent string          `json:"reasoning_content,omitempty"`
-	Reasoning        string          `json:"reasoning,omitempty"`
-	Details          json.RawMessage `json:"reasoning_details,omitempty"`
-	Calls            []call          `json:"tool_calls,omitempty"`
+	Role             string         `json:"role"`
+	CallID           string         `json:"tool_call_id,omitempty"`
+	Content          Content        `json:"content"`
+	ReasoningContent string         `json:"reasoning_content,omitempty"`
+	Reasoning        string         `json:"reasoning,omitempty"`
+	Details          jsontext.Value `json:"reasoning_details,omitempty"`
+	Calls            []call         `json:"tool_calls,omitempty"`
 }
 
 type part struct {
@@ -71,11 +71,11 @@ type part struct {
 }
 
 type call struct {
-	Index    *int            `json:"index,omitempty"`
-	ID       wire.Loose      `json:"id"`
-	Type     string          `json:"type"`
-	Function function        `json:"function"`
-	Extra    json.RawMessage `json:"extra_content,omitempty"`
+	Index    *int           `json:"index,omitempty"`
+	ID       wire.Loose     `json:"id"`
+	Type     string         `json:"type"`
+	Function function       `json:"function"`
+	Extra    jsontext.Value `json:"extra_content,omitempty"`
 }
 
 type function struct {
@@ -86,9 +86,9 @@ type function struct {
 // native is what a thinking block or a call needs back.
 type native struct {
 	// Field is the name under which the server sent its reasoning.
-	Field   string          `json:"field,omitempty"`
-	Details json.RawMessage `json:"details,omitempty"`
-	Extra   json.RawMessage `json:"extra,omitempty"`
+	Field   string         `json:"field,omitempty"`
+	Details jsontext.Value `json:"details,omitempty"`
+	Extra   jsontext.Value `json:"extra,omitempty"`
 }
 
 // Path implements wire.Codec.
@@ -197,7 +197,7 @@ func said(blocks []providers.Block, to wire.Target) message[string] {
 	}
 	// Gemini signs the first call of each message, and needs to be told when another model made it.
 	if to.Vendor == "gemini" && len(m.Calls) > 0 && m.Calls[0].Extra == nil {
-		m.Calls[0].Extra = json.RawMessage(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
+		m.Calls[0].Extra = jsontext.Value(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
 	}
 	return m
 }

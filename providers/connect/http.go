@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -104,8 +104,7 @@ func (c *Conn) fetch(ctx context.Context, to url.URL, answer any, body ...[]byte
 	if err != nil {
 		return err
 	}
-	var mismatch *json.UnmarshalTypeError
-	if err := json.Unmarshal(data, answer); err != nil && !errors.As(err, &mismatch) {
+	if wire.Unmarshal(data, answer) != nil {
 		return &wire.Fault{Status: http.StatusNotFound, Message: "the answer is not JSON"}
 	}
 	return nil
@@ -170,8 +169,7 @@ func (c *Conn) decode(body *bufio.Reader, b *wire.Builder) error {
 // reportsError tells an error, which may be wrapped in a list, from other JSON.
 func reportsError(text []byte) bool {
 	var top struct{ Error, Object wire.Loose }
-	_ = json.Unmarshal(bytes.Trim(text, "[] \r\n"), &top) // what doesn't parse reports nothing
-	return top.Error != "" || top.Object == "error"
+	return wire.Unmarshal(bytes.Trim(text, "[] \r\n"), &top) == nil && (top.Error != "" || top.Object == "error")
 }
 
 // watched puts a watchdog off for as long as bytes keep coming.
@@ -206,7 +204,7 @@ func (c *Conn) dump(body [][]byte) error {
 		Time    time.Time         `json:"time"`
 		URL     string            `json:"url"`
 		Headers map[string]string `json:"headers"`
-		Body    json.RawMessage   `json:"body"`
+		Body    jsontext.Value    `json:"body"`
 	}{time.Now(), c.Address() + c.codec.Path(), headers, bytes.Join(body, nil)})
 	file, err := os.OpenFile(c.endpoint.DebugFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {

@@ -3,7 +3,6 @@ package connect
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -89,26 +88,5 @@ func TestSwitchingInMidSession(t *testing.T) {
 		if r.Refused != "" || len(r.Results()) != i {
 			t.Errorf("request %d has %d results: %s", i, len(r.Results()), r.Refused)
 		}
-	}
-}
-
-// BenchmarkEncode is the cost of one more call in a session that has made many.
-func BenchmarkEncode(b *testing.B) {
-	for _, calls := range []int{10, 2000} {
-		b.Run(fmt.Sprint(calls), func(b *testing.B) {
-			req, conn := ask(), open(b, providers.Endpoint{Name: "anthropic", APIKey: key})
-			for i := range calls {
-				call := &providers.ToolCall{ID: fmt.Sprint("c", i), Name: "Read", Input: json.RawMessage(`{"file_path":"a.go"}`)}
-				said := providers.Message{Role: providers.Assistant, Blocks: []providers.Block{{Kind: providers.KindCall, Call: call}}}
-				told := answer(said)
-				told.Blocks[0].Result.Text = strings.Repeat("a line of output\n", 100)
-				req.Messages = append(req.Messages, said, told)
-			}
-			encoder, to := wire.NewEncoder(conn.codec), conn.target("m").Target
-			encoder.Encode(req, to)
-			for b.Loop() {
-				encoder.Encode(req, to)
-			}
-		})
 	}
 }

@@ -2,7 +2,7 @@ package responses
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 
@@ -11,19 +11,19 @@ import (
 )
 
 type event struct {
-	Type         string          `json:"type"`
-	Index        *int            `json:"output_index"`
-	ItemID       string          `json:"item_id"`
-	SummaryIndex int             `json:"summary_index"`
-	Delta        string          `json:"delta"`
-	Item         json.RawMessage `json:"item"`
-	Error        wire.Loose      `json:"error"`
-	Response     response        `json:"response"`
+	Type         string         `json:"type"`
+	Index        *int           `json:"output_index"`
+	ItemID       string         `json:"item_id"`
+	SummaryIndex int            `json:"summary_index"`
+	Delta        string         `json:"delta"`
+	Item         jsontext.Value `json:"item"`
+	Error        wire.Loose     `json:"error"`
+	Response     response       `json:"response"`
 }
 
 type response struct {
-	Error      wire.Loose        `json:"error"`
-	Output     []json.RawMessage `json:"output"`
+	Error      wire.Loose       `json:"error"`
+	Output     []jsontext.Value `json:"output"`
 	Incomplete struct {
 		Reason string `json:"reason"`
 	} `json:"incomplete_details"`
@@ -91,8 +91,7 @@ func (Codec) Decode(events *wire.Events, b *wire.Builder) error {
 // DecodeWhole implements wire.Codec.
 func (Codec) DecodeWhole(data []byte, b *wire.Builder) error {
 	var e event
-	_ = json.Unmarshal(data, &e.Response) // a value of an unexpected type is passed over
-	if e.Response.Output != nil {
+	if wire.Unmarshal(data, &e.Response) == nil && e.Response.Output != nil {
 		(&decoder{Builder: b}).finish(&e)
 	}
 	return nil
@@ -128,9 +127,9 @@ func (d *decoder) delta(e *event, kind providers.Kind) {
 }
 
 // item takes an item's start or its end. Only the end can be trusted to be complete.
-func (d *decoder) item(index *int, raw json.RawMessage, done bool) {
+func (d *decoder) item(index *int, raw jsontext.Value, done bool) {
 	var it item
-	_ = json.Unmarshal(raw, &it) // an item of an unknown shape is kept as it came
+	_ = wire.Unmarshal(raw, &it) // an item of an unknown shape is kept as it came
 	kind := providers.KindNative
 	switch it.Type {
 	case "":
@@ -171,7 +170,7 @@ func (d *decoder) item(index *int, raw json.RawMessage, done bool) {
 
 // replayable is a reasoning item as a server that stores nothing takes it back: encrypted, or in full
 // and without its id. It is nil for a mere summary.
-func replayable(it item) json.RawMessage {
+func replayable(it item) jsontext.Value {
 	if it.Encrypted == "" {
 		if it.ID = ""; len(it.Content) == 0 {
 			return nil

@@ -3,7 +3,7 @@ package responses
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"slices"
 
 	"github.com/belay-agent/belay/providers"
@@ -33,26 +33,26 @@ type request struct {
 }
 
 type tool struct {
-	Type        string          `json:"type"`
-	Name        string          `json:"name,omitempty"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters,omitempty"`
+	Type        string         `json:"type"`
+	Name        string         `json:"name,omitempty"`
+	Description string         `json:"description,omitempty"`
+	Parameters  jsontext.Value `json:"parameters,omitempty"`
 	// Strict is sent as false: left out, it makes the model fill every optional argument.
 	Strict *bool `json:"strict,omitempty"`
 }
 
 type item struct {
-	Type      string          `json:"type"`
-	ID        string          `json:"id,omitempty"`
-	Role      providers.Role  `json:"role,omitempty"`
-	Phase     string          `json:"phase,omitempty"`
-	Content   []part          `json:"content,omitempty"`
-	Summary   []part          `json:"summary,omitzero"`
-	Encrypted string          `json:"encrypted_content,omitempty"`
-	CallID    string          `json:"call_id,omitempty"`
-	Name      string          `json:"name,omitempty"`
-	Arguments wire.Loose      `json:"arguments,omitempty"`
-	Output    json.RawMessage `json:"output,omitempty"`
+	Type      string         `json:"type"`
+	ID        string         `json:"id,omitempty"`
+	Role      providers.Role `json:"role,omitempty"`
+	Phase     string         `json:"phase,omitempty"`
+	Content   []part         `json:"content,omitempty"`
+	Summary   []part         `json:"summary,omitzero"`
+	Encrypted string         `json:"encrypted_content,omitempty"`
+	CallID    string         `json:"call_id,omitempty"`
+	Name      string         `json:"name,omitempty"`
+	Arguments wire.Loose     `json:"arguments,omitempty"`
+	Output    jsontext.Value `json:"output,omitempty"`
 }
 
 type part struct {
@@ -147,7 +147,7 @@ func appendSaid(body []byte, said []providers.Block) []byte {
 	return body
 }
 
-func output(r providers.ToolResult) json.RawMessage {
+func output(r providers.ToolResult) jsontext.Value {
 	text := wire.ResultText(&r)
 	if len(r.Images) == 0 {
 		return wire.Marshal(text)

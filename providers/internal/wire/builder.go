@@ -2,7 +2,7 @@ package wire
 
 import (
 	"crypto/rand"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"strings"
 
 	"github.com/belay-agent/belay/providers"
@@ -26,7 +26,7 @@ type Builder struct {
 type Part struct {
 	Kind     providers.Kind
 	ID, Name string
-	Native   json.RawMessage
+	Native   jsontext.Value
 	// Whole means that the server went on to something else, so that even an empty call was not cut short.
 	Whole bool
 	// Content is the text, or a call's arguments.
@@ -105,20 +105,22 @@ func (b *Builder) Reply() providers.Reply {
 }
 
 func (b *Builder) call(part *Part, ids map[string]bool) *providers.ToolCall {
-	call := &providers.ToolCall{ID: part.ID, Name: part.Name, Input: json.RawMessage("{}")}
+	call := &providers.ToolCall{ID: part.ID, Name: part.Name, Input: jsontext.Value("{}")}
 	if call.ID == "" || ids[call.ID] {
 		call.ID = "call_" + rand.Text()
 	}
 	ids[call.ID] = true
 	arguments := strings.TrimSpace(part.Content.String())
 	var twiceEncoded string
-	if strings.HasPrefix(arguments, `"{`) && json.Unmarshal([]byte(arguments), &twiceEncoded) == nil {
+	if strings.HasPrefix(arguments, `"{`) && Unmarshal([]byte(arguments), &twiceEncoded) == nil {
 		arguments = twiceEncoded
 	}
-	none := arguments == "" || arguments == "null"
+	input, none := jsontext.Value(arguments), arguments == "" || arguments == "null"
 	switch {
-	case isObject([]byte(arguments)):
-		call.Input = json.RawMessage(arguments)
+	case input.Kind() == '{' && input.IsValid():
+		call.Input = input
+	case isObject(input): // the policy, a hook and an MCP server might each read it in another way
+		call.Broken = "the arguments repeat a name, or hold text that is not valid Unicode"
 	case b.Stop == providers.StopLength && (!none || !part.Whole):
 		call.Broken = "the reply reached its token limit before the arguments were complete; send a smaller call"
 	case !none:

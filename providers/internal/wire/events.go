@@ -3,7 +3,6 @@ package wire
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -52,9 +51,7 @@ func (e *Events) Next(v any) error {
 		case !bytes.HasPrefix(e.Data, []byte("{")):
 			continue // a keep-alive
 		}
-		// Servers add fields and events freely, so a value of an unexpected type is passed over.
-		var mismatch *json.UnmarshalTypeError
-		if err := json.Unmarshal(e.Data, v); err != nil && !errors.As(err, &mismatch) {
+		if err := Unmarshal(e.Data, v); err != nil {
 			return &Fault{Message: "the reply was cut off or damaged: " + err.Error(), Code: "damaged_stream"}
 		}
 		return nil
@@ -114,16 +111,4 @@ func (e *Events) readLine() error {
 			return nil
 		}
 	}
-}
-
-// Loose is a JSON value read as text: a string's content, nothing for null, or else the JSON itself.
-type Loose string
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (l *Loose) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' || data[0] == 'n' {
-		return json.Unmarshal(data, (*string)(l))
-	}
-	*l = Loose(data)
-	return nil
 }

@@ -3,7 +3,7 @@ package wire
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"net/http"
 	"regexp"
 	"slices"
@@ -30,14 +30,14 @@ func (f *Fault) Error() string {
 
 // errorBody covers the shapes in use: the fields sit at the top, or under "error" as an object or a string.
 type errorBody struct {
-	Error   json.RawMessage `json:"error"`
-	Message Loose           `json:"message"`
-	Detail  Loose           `json:"detail"`
-	Type    Loose           `json:"type"`
-	Code    Loose           `json:"code"`
-	Status  int             `json:"status_code"`
-	Window  int             `json:"n_ctx"`
-	Prompt  int             `json:"n_prompt_tokens"`
+	Error   jsontext.Value `json:"error"`
+	Message Loose          `json:"message"`
+	Detail  Loose          `json:"detail"`
+	Type    Loose          `json:"type"`
+	Code    Loose          `json:"code"`
+	Status  int            `json:"status_code"`
+	Window  int            `json:"n_ctx"`
+	Prompt  int            `json:"n_prompt_tokens"`
 	Details struct {
 		Code Loose `json:"error_code"`
 	} `json:"details"`
@@ -49,16 +49,18 @@ type errorBody struct {
 // ParseFault reads an error's body, whatever its shape.
 func ParseFault(status int, body []byte) *Fault {
 	body = bytes.TrimSpace(body)
-	var list []json.RawMessage
-	if json.Unmarshal(body, &list) == nil && len(list) > 0 {
+	var list []jsontext.Value
+	if Unmarshal(body, &list) == nil && len(list) > 0 {
 		body = list[0]
 	}
 	var e errorBody
-	_ = json.Unmarshal(body, &e) // what doesn't parse is shown as it is
-	if inner := e.Error; bytes.HasPrefix(inner, []byte("{")) {
-		_ = json.Unmarshal(inner, &e)
+	if Unmarshal(body, &e) != nil {
+		e = errorBody{} // what doesn't parse is shown as it is
+	}
+	if inner := e.Error.Clone(); bytes.HasPrefix(inner, []byte("{")) {
+		_ = Unmarshal(inner, &e)
 	} else if bytes.HasPrefix(inner, []byte(`"`)) && e.Message == "" {
-		_ = json.Unmarshal(inner, &e.Message)
+		_ = Unmarshal(inner, &e.Message)
 	}
 	if code, _ := strconv.Atoi(string(e.Code)); status == 0 && 400 <= code && code < 600 {
 		status = code

@@ -2,7 +2,7 @@ package wire
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 
@@ -62,7 +62,7 @@ func (m *mender) speaks(message providers.Message) bool {
 
 // replays reports whether the native part of b may go back to the server.
 func (m *mender) replays(message providers.Message, b providers.Block) bool {
-	return message.Origin == m.to.Origin && !m.stale[string(b.Native)] && json.Valid(b.Native)
+	return message.Origin == m.to.Origin && !m.stale[string(b.Native)] && Valid(b.Native)
 }
 
 // mend makes one Turn of messages; last says that the request ends with it.
@@ -166,15 +166,11 @@ func (m *mender) picture(image providers.Image) providers.Block {
 func text(s string) providers.Block { return providers.Block{Kind: providers.KindText, Text: s} }
 
 // object is input if that is a JSON object, and otherwise an empty one.
-func object(input json.RawMessage) json.RawMessage {
+func object(input jsontext.Value) jsontext.Value {
 	if !isObject(input) {
-		return json.RawMessage("{}")
+		return jsontext.Value("{}")
 	}
 	return bytes.ToValidUTF8(input, []byte("\uFFFD"))
-}
-
-func isObject(data []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data)
 }
 
 // tagged is the native part of reasoning that came between tags in the text.

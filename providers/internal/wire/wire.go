@@ -4,8 +4,7 @@ package wire
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"fmt"
+	"encoding/json/jsontext"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -77,37 +76,6 @@ func (t Target) EffortFor(noThinking bool) string {
 	return nearest
 }
 
-// Marshal encodes a value of this module's own types, whose raw parts are known to be valid.
-func Marshal(v any) []byte {
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		panic(fmt.Sprintf("bug: encoding %T: %v", v, err))
-	}
-	return []byte(strings.TrimSuffix(out.String(), "\n"))
-}
-
-// OpenArray encodes the object head, and leaves it open inside a further member that is an array.
-func OpenArray(head any, member string) []byte {
-	body := Marshal(head)
-	return append(body[:len(body)-1], `,"`+member+`":[`...)
-}
-
-// AppendItem adds an array's item to body.
-func AppendItem(body []byte, item any) []byte {
-	return append(append(body, Marshal(item)...), ',')
-}
-
-// Native decodes what a format stored in a block. Damaged data reads as none.
-func Native[T any](b providers.Block) T {
-	var native T
-	if len(b.Native) == 0 || json.Unmarshal(b.Native, &native) != nil {
-		return *new(T)
-	}
-	return native
-}
-
 // DataURL is an image in the form that the OpenAI formats take.
 func DataURL(image providers.Image) string {
 	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
@@ -157,10 +125,10 @@ func digest(text string) string {
 }
 
 // Schema is a tool's schema with a plain object at its root, which is all that servers take there.
-func Schema(schema json.RawMessage) json.RawMessage {
-	var root map[string]json.RawMessage
-	if json.Unmarshal(schema, &root) != nil || root == nil {
-		root = map[string]json.RawMessage{}
+func Schema(schema jsontext.Value) jsontext.Value {
+	var root map[string]jsontext.Value
+	if Unmarshal(schema, &root) != nil || root == nil {
+		root = map[string]jsontext.Value{}
 	}
 	unions := []string{"oneOf", "anyOf", "allOf"}
 	isUnion := slices.ContainsFunc(unions, func(key string) bool { return root[key] != nil })
@@ -168,17 +136,17 @@ func Schema(schema json.RawMessage) json.RawMessage {
 		return schema
 	}
 	// The union's properties are all offered, and the tool itself checks how they combine.
-	properties := map[string]json.RawMessage{}
+	properties := map[string]jsontext.Value{}
 	for _, key := range unions {
-		var branches []struct{ Properties json.RawMessage }
-		_ = json.Unmarshal(root[key], &branches)
+		var branches []struct{ Properties jsontext.Value }
+		_ = Unmarshal(root[key], &branches)
 		for _, branch := range branches {
-			_ = json.Unmarshal(branch.Properties, &properties)
+			_ = Unmarshal(branch.Properties, &properties)
 		}
 		delete(root, key)
 	}
-	_ = json.Unmarshal(root["properties"], &properties)
-	root["type"], root["properties"] = json.RawMessage(`"object"`), json.RawMessage("{}")
+	_ = Unmarshal(root["properties"], &properties)
+	root["type"], root["properties"] = jsontext.Value(`"object"`), jsontext.Value("{}")
 	if properties != nil {
 		root["properties"] = Marshal(properties)
 	}
