@@ -155,8 +155,8 @@ func (r *rig) styles() string {
 			}
 		}
 	}
-	if x, y, visible := r.sim.GetCursor(); visible {
-		fmt.Fprintf(&list, "cursor %d,%d\n", x, y)
+	if at := r.term.Pos(); r.term.Backend().GetCursor().IsVisible() {
+		fmt.Fprintf(&list, "cursor %d,%d\n", at.X, at.Y)
 	}
 	return list.String()
 }

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
+	"github.com/gdamore/tcell/v3/vt"
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/internal/app"
@@ -73,12 +74,33 @@ func (b *backend) given() string {
 	return strings.Join(b.lines, "|")
 }
 
-// rig is a ui on a simulated screen, whose loop the test turns by hand.
+// terminal is tcell's emulator, which tells of no resize by itself.
+type terminal struct {
+	vt.MockTerm
+	// blind spares a benchmark the work that is the terminal's.
+	blind bool
+}
+
+func newTerminal(tb testing.TB, width, height int) *terminal {
+	_, blind := tb.(*testing.B)
+	return &terminal{vt.NewMockTerm(vt.MockOptSize{X: vt.Col(width), Y: vt.Row(height)}), blind}
+}
+
+func (t *terminal) NotifyResize(chan<- bool) {}
+
+func (t *terminal) Write(codes []byte) (int, error) {
+	if t.blind {
+		return len(codes), nil
+	}
+	return t.MockTerm.Write(codes)
+}
+
+// rig is a ui on an emulated terminal, whose loop the test turns by hand.
 type rig struct {
 	*ui
 	tb      testing.TB
 	backend *backend
-	sim     tcell.SimulationScreen
+	term    *terminal
 }
 
 func newRig(tb testing.TB, width, height int) *rig {
@@ -88,16 +110,21 @@ func newRig(tb testing.TB, width, height int) *rig {
 }
 
 func unstarted(tb testing.TB, width, height int, stateDir string) *rig {
-	r := &rig{tb: tb, sim: tcell.NewSimulationScreen("UTF-8"), backend: &backend{status: app.Status{
+	r := &rig{tb: tb, term: newTerminal(tb, width, height), backend: &backend{status: app.Status{
 		Version: "1.0.0", Provider: "anthropic", Model: providers.Model{ID: "claude-sonnet", Window: 200_000},
 		Dir: "/home/u/src/ledger", Mode: policy.Default, ActsAs: policy.Default,
 		Sandbox: sandbox.Level{Name: "landlock", Confined: true},
 	}}}
-	if err := r.sim.Init(); err != nil {
+	screen, err := console.OpenScreen(r.term)
+	if err != nil {
 		tb.Fatal(err)
 	}
-	r.sim.SetSize(width, height)
-	r.ui = newUI(tb.Context(), r.sim, r.backend, console.Options{
+	go func() {
+		for range screen.EventQ() { //nolint:revive // the test hands the ui its events
+		}
+	}()
+	tb.Cleanup(func() { go screen.Fini() }) // it lingers if the screen is new
+	r.ui = newUI(tb.Context(), screen, r.backend, console.Options{
 		Home: "/home/u", Dir: "/home/u/src/ledger", Workspace: "/home/u/src/ledger", StateDir: stateDir, ShowThinking: true,
 	})
 	return r
@@ -140,7 +167,8 @@ func (r *rig) answer(answered chan event.Answer) event.Answer {
 }
 
 func (r *rig) resize(width, height int) {
-	r.sim.SetSize(width, height)
+	r.term.SetSize(vt.Coord{X: vt.Col(width), Y: vt.Row(height)})
+	r.screen.Show()
 	r.handle(tcell.NewEventResize(width, height))
 }
 
@@ -167,12 +195,12 @@ func (r *rig) put(q event.Question) chan event.Answer {
 func (r *rig) text() string {
 	r.Drain()
 	r.Draw()
-	width, height := r.sim.Size()
+	width, height := r.screen.Size()
 	var screen strings.Builder
 	for y := range height {
 		row := ""
 		for x := 0; x < width; {
-			char, _, cells := r.sim.Get(x, y)
+			char, _, cells := r.screen.Get(x, y)
 			row, x = row+char, x+cells
 		}
 		screen.WriteString(strings.TrimRight(row, " ") + "\n")

@@ -3,7 +3,8 @@ package tui
 import (
 	"slices"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
+	"github.com/gdamore/tcell/v3/color"
 
 	"github.com/belay-agent/belay/tui/styled"
 )
@@ -22,10 +23,7 @@ func (u *ui) paint(frame pane, width, height int) {
 	if frame.hasCursor {
 		u.screen.ShowCursor(frame.x, frame.y)
 	}
-	if shape := u.cursorShape(); shape != u.cursor {
-		u.cursor = shape
-		u.screen.SetCursorStyle(shape)
-	}
+	u.screen.SetCursorStyle(u.cursorShape())
 	u.screen.Show()
 }
 
@@ -41,9 +39,7 @@ func (u *ui) paintRow(y int, row styled.Line, width int) {
 			x += cells
 		}
 	}
-	for ; x < width; x++ {
-		u.screen.Put(x, y, " ", tcell.StyleDefault)
-	}
+	u.screen.FillArea(x, y, width-x, 1, ' ', tcell.StyleDefault)
 }
 
 func (u *ui) cursorShape() tcell.CursorStyle {
@@ -60,7 +56,7 @@ func theme(s styled.Style, mono bool) tcell.Style {
 	style := tcell.StyleDefault.Bold(s&styled.Bold != 0).Dim(s&styled.Dim != 0).Italic(s&styled.Italic != 0).
 		Underline(s&styled.Underline != 0).StrikeThrough(s&styled.Strike != 0).Reverse(s&styled.Reverse != 0)
 	if index, coloured := s.Palette(); coloured && !mono {
-		style = style.Foreground(tcell.PaletteColor(index))
+		style = style.Foreground(color.PaletteColor(index))
 	}
 	return style
 }

@@ -8,7 +8,7 @@ import (
 	"image/draw"
 	"image/png"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
 	"golang.org/x/image/font"
 	"golang.org/x/image/font/opentype"
 	"golang.org/x/image/math/fixed"
@@ -51,11 +51,11 @@ func (r *rig) picture(name string) {
 		"dark":  {0x16181d, 0xd8dce2, map[int]uint32{1: 0xf07178, 2: 0x6fcf8a, 5: 0xc792ea, 6: 0x5fc4d0, 136: 0xaf8700}},
 		"light": {0xffffff, 0x1f2328, map[int]uint32{1: 0xc01c28, 2: 0x26a269, 5: 0xa347ba, 6: 0x2aa1b3, 136: 0xaf8700}},
 	} {
-		width, height := r.sim.Size()
+		width, height := r.screen.Size()
 		img := image.NewRGBA(image.Rect(0, 0, width*cellWidth+2*margin, height*cellHeight+2*margin))
 		draw.Draw(img, img.Bounds(), image.NewUniform(rgb(s.paper)), image.Point{}, draw.Src)
 		for i := range width * height {
-			char, style, _ := r.sim.Get(i%width, i/width)
+			char, style, _ := r.screen.Get(i%width, i/width)
 			s.cell(img, image.Pt(margin+i%width*cellWidth, margin+i/width*cellHeight), char, style, faces)
 		}
 		var file bytes.Buffer
@@ -67,25 +67,25 @@ func (r *rig) picture(name string) {
 }
 
 func (s scheme) cell(img *image.RGBA, at image.Point, char string, style tcell.Style, faces map[string]font.Face) {
-	colour, _, attributes := style.Decompose()
+	colour := style.GetForeground()
 	base, face := rgb(s.ink), faces["Mono"]
 	if colour.Valid() {
-		base = rgb(s.colours[int(colour-tcell.ColorValid)])
+		base = rgb(s.colours[int(colour&0xff)])
 	}
 	ink := image.NewUniform(base)
-	if attributes&tcell.AttrDim != 0 {
+	if style.HasDim() {
 		ink = image.NewUniform(color.NRGBA{base.R, base.G, base.B, 0x99})
 	}
-	if attributes&tcell.AttrBold != 0 {
+	if style.HasBold() {
 		face = faces["Mono-Bold"]
-	} else if attributes&tcell.AttrItalic != 0 {
+	} else if style.HasItalic() {
 		face = faces["Mono-Oblique"]
 	}
 	if _, has := face.GlyphAdvance([]rune(char)[0]); !has {
 		face = faces[""]
 	}
-	for attribute, y := range map[tcell.AttrMask]int{tcell.AttrUnderline: baseline + 3, tcell.AttrStrikeThrough: baseline - 8} {
-		if attributes&attribute != 0 {
+	for y, ruled := range map[int]bool{baseline + 3: style.HasUnderline(), baseline - 8: style.HasStrikeThrough()} {
+		if ruled {
 			draw.Draw(img, image.Rect(0, y, cellWidth, y+2).Add(at), ink, image.Point{}, draw.Over)
 		}
 	}

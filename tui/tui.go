@@ -5,10 +5,11 @@ package tui
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/internal/console"
@@ -27,19 +28,19 @@ type ui struct {
 	todos      []call.Todo
 	box        box
 	away       bool
-	// painted is what the screen holds, and cursor its shape.
+	// painted is what the screen holds.
 	painted []styled.Line
-	cursor  tcell.CursorStyle
 }
 
 // Run takes over the terminal until the user quits or ctx ends.
 func Run(ctx context.Context, backend console.Backend, o console.Options) error {
-	screen, err := tcell.NewScreen()
+	var screen tcell.Screen
+	tty, err := tcell.NewDevTty()
 	if err == nil {
-		err = screen.Init()
+		screen, err = console.OpenScreen(tty)
 	}
 	if err != nil {
-		return fmt.Errorf("this terminal can't show the full screen (%w); set TERM, or use --cli", err)
+		return fmt.Errorf("the full screen needs a terminal (%w); use --cli, or -p", err)
 	}
 	return newUI(ctx, screen, backend, o).run()
 }
@@ -54,11 +55,13 @@ func newUI(ctx context.Context, screen tcell.Screen, backend console.Backend, o 
 
 func (u *ui) run() error {
 	defer u.screen.Fini()
+	u.reportModifiers(true)
+	defer u.reportModifiers(false)
 	asciiStandIns(u.screen)
 	u.screen.EnablePaste()
 	u.screen.EnableFocus()
 	u.screen.EnableMouse(tcell.MouseButtonEvents)
-	u.Listen(u.screen.PollEvent, u.handle)
+	u.Listen(u.screen.EventQ(), u.handle)
 	return u.Run()
 }
 
@@ -79,8 +82,6 @@ func (u *ui) handle(ev tcell.Event) {
 		u.painted = nil
 	case *tcell.EventFocus:
 		u.away = !ev.Focused
-	case *tcell.EventError:
-		u.Stop(fmt.Errorf("the terminal is gone: %w", ev))
 	case *tcell.EventMouse:
 		_, y := ev.Position()
 		scroll := u.transcript.Scroll
@@ -166,10 +167,28 @@ func (u *ui) ring() {
 }
 
 // Leave hands the terminal back.
-func (u *ui) Leave() error { return u.screen.Suspend() }
+func (u *ui) Leave() error {
+	u.reportModifiers(false)
+	return u.screen.Suspend()
+}
 
 // Return takes the terminal again.
 func (u *ui) Return() error {
 	u.painted = nil
-	return u.screen.Resume()
+	if err := u.screen.Resume(); err != nil {
+		return err
+	}
+	u.reportModifiers(true)
+	return nil
+}
+
+// reportModifiers switches the key modes. It must do so on the alternate screen, which has its own.
+func (u *ui) reportModifiers(report bool) {
+	on, codes := console.KeyModes()
+	if report {
+		codes = on
+	}
+	if tty, ok := u.screen.Tty(); ok {
+		_, _ = io.WriteString(tty, codes) // a terminal that is gone shows as an event
+	}
 }

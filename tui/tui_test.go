@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
 	"pgregory.net/rapid"
 
 	"github.com/belay-agent/belay/agent/event"
@@ -18,6 +18,7 @@ import (
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/tui/editor"
+	"github.com/belay-agent/belay/tui/styled"
 )
 
 func numbered(from, to int) string {
@@ -250,6 +251,25 @@ func TestHistoryLastsWithoutSecrets(t *testing.T) {
 	}
 }
 
+// The screen is a second guard, behind styled.
+func TestScreenObeysNoEscape(t *testing.T) {
+	r := newRig(t, 80, 24)
+	r.screen.PutStr(0, 0, "\x1b]2;taken\a\u009d2;taken\u009c\a")
+	r.screen.Show()
+	if title, bells := r.term.GetTitle(), r.term.Bells(); title != "" || bells > 0 {
+		t.Errorf("the title is %q, and the bell rang %d times", title, bells)
+	}
+}
+
+func TestLayoutAndScreenAgreeOnWidths(t *testing.T) {
+	r := newRig(t, 80, 24)
+	for _, char := range []string{"語", "👍", "👍🏽", "👩‍👩‍👧", "🇯🇵", "🇯", "❤️", "❤", "1️⃣", "e\u0301", "\u2e3b", "한", "कि", "ｶﾞ", "─"} {
+		if rest, cells := r.screen.Put(0, 0, char, tcell.StyleDefault); rest != "" || cells != styled.Width(char) {
+			t.Errorf("%q is laid out in %d cells; the screen takes %d, and leaves %q", char, styled.Width(char), cells, rest)
+		}
+	}
+}
+
 func TestMonoHasNoColour(t *testing.T) {
 	r := unstarted(t, 80, 30, t.TempDir())
 	r.Mono = true
@@ -257,7 +277,7 @@ func TestMonoHasNoColour(t *testing.T) {
 	r.work()
 	r.shows("denied")
 	for i := range 80 * 30 {
-		if _, style, _ := r.sim.Get(i%80, i/80); style != style.Foreground(tcell.ColorDefault) {
+		if _, style, _ := r.screen.Get(i%80, i/80); style.GetForeground().Valid() {
 			t.Fatalf("cell %d has a colour", i)
 		}
 	}
@@ -273,7 +293,7 @@ func (w *watched) Fini() { w.finis.Add(1); w.Screen.Fini() }
 
 func TestPanicRestoresTheTerminal(t *testing.T) {
 	r := unstarted(t, 80, 24, t.TempDir())
-	screen := &watched{Screen: r.sim}
+	screen := &watched{Screen: r.screen}
 	r.screen, r.Prompt = screen, "go"
 	r.backend.do = func(context.Context, slash.Front, string) error { panic("in a turn") }
 	defer func() {
@@ -333,6 +353,9 @@ func TestAnyTextAnyKeysAnySize(t *testing.T) {
 				rt.Fatalf("the screen holds %q", screen)
 			}
 			for _, row := range r.painted {
+				if strings.ContainsFunc(row.String(), harmful) { // the screen would drop some of it
+					rt.Fatalf("the screen was given %q", row)
+				}
 				if width >= 40 && row.Width() > width && !strings.HasSuffix(row.String(), " ") {
 					rt.Fatalf("%q is wider than %d", row, width)
 				}

@@ -4,55 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/gdamore/tcell/v2"
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/tui/styled"
 )
-
-// decode gives the keys and pastes in what a terminal sent.
-func decode(sent string) (got []string) {
-	events := make(chan tcell.Event, 100)
-	tcell.NewInputProcessor(events).ScanUTF8([]byte(sent))
-	var p paste
-	for len(events) > 0 {
-		ev := <-events
-		if text, pasted := p.feed(ev); text != "" {
-			got = append(got, text)
-		} else if !pasted {
-			got = append(got, string(keyOf(ev.(*tcell.EventKey))))
-		}
-	}
-	return got
-}
-
-func TestKeysInEveryEncoding(t *testing.T) {
-	for want, encodings := range map[string][]string{
-		"ctrl+c":        {"\x03", "\x1b[99;5u", "\x1b[27;5;99~"},
-		"ctrl+j":        {"\n", "\x1b[106;5u"},
-		"ctrl+_":        {"\x1f"},
-		"shift+enter":   {"\x1b[13;2u", "\x1b[27;2;13~"},
-		"shift+tab":     {"\x1b[Z", "\x1b[9;2u"},
-		"ctrl+up":       {"\x1b[1;5A"},
-		"alt+b":         {"\x1bb", "\x1b[98;3u"},
-		"alt+backspace": {"\x1b\x7f"},
-		"esc":           {"\x1b[27u"},
-		"pgdn":          {"\x1b[6~"},
-		"語":             {"語"},
-		"y\n\tb\nc\n":   {"\x1b[200~y\r\tb\r\nc\n\x1b[201~"},
-	} {
-		for _, sent := range encodings {
-			if got := decode(sent); !slices.Equal(got, []string{want}) {
-				t.Errorf("%q is %q, want %q", sent, got, want)
-			}
-		}
-	}
-}
 
 func TestApprovalShowsEveryByteAndMarksItsPart(t *testing.T) {
 	body := "echo " + strings.Repeat("語", 3000) + "\n\nrm\r\x1b[K\u202e x\nls"

@@ -1,48 +1,103 @@
 package console
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
 
 	"github.com/belay-agent/belay/tui/editor"
 )
 
-// Listen passes the terminal's events to the loop until next returns nil: keys to the view's Press,
-// a paste as one piece, and the rest to other.
-func (d *Driver) Listen(next func() tcell.Event, other func(tcell.Event)) {
+// Listen passes the terminal's events to the loop until they end: keys to the view's Press, a paste
+// as one piece, and the rest to other.
+func (d *Driver) Listen(events <-chan tcell.Event, other func(tcell.Event)) {
 	d.spawn(func() {
-		var p paste
-		for ev := next(); ev != nil; ev = next() {
-			text, pasted := p.feed(ev)
-			key, isKey := ev.(*tcell.EventKey)
-			switch {
-			case text != "":
-				d.Post(func() { d.Paste(text) })
-			case pasted:
-			case isKey:
-				d.Post(func() { d.view.Press(keyOf(key), key.When()) })
-			default:
+		gather(events, func(in input) { d.Post(func() { d.take(in) }) }, func(ev tcell.Event) {
+			if failure, failed := ev.(*tcell.EventError); failed {
+				d.Post(func() { d.Stop(fmt.Errorf("the terminal is gone: %w", failure)) })
+			} else {
 				d.Post(func() { other(ev) })
 			}
-		}
+		})
 	})
+}
+
+// take hands input to the view. Only a key that stands alone answers a question, unless the user is
+// already writing a refusal.
+func (d *Driver) take(in input) {
+	a := d.Approval()
+	guarded := a != nil && a.Message == nil && !in.alone()
+	if in.paste != "" {
+		d.Paste(in.paste)
+	}
+	for _, s := range in.keys {
+		if !guarded || s.key != "enter" {
+			d.view.Press(s.key, s.when)
+		}
+	}
+	if a != nil && !in.alone() {
+		a.pending = nil
+	}
+}
+
+// gather hands on the keys in bursts, each once the terminal has fallen quiet, and other events at once.
+func gather(events <-chan tcell.Event, deliver func(input), other func(tcell.Event)) {
+	var b burst
+	var quiet <-chan time.Time
+	flush := func() {
+		deliver(b.input())
+		b, quiet = burst{}, nil
+	}
+	for {
+		select {
+		case <-quiet:
+			if len(events) == 0 { // otherwise it is this goroutine that was late
+				flush()
+			} else {
+				quiet = time.After(b.gap())
+			}
+			continue
+		case ev, more := <-events:
+			if !more {
+				return
+			}
+			switch ev := ev.(type) {
+			case *tcell.EventPaste:
+				b.mark(ev.Start(), ev.When())
+			case *tcell.EventKey:
+				if !pressed(ev) {
+					continue
+				}
+				b.add(ev)
+			default:
+				other(ev)
+				continue
+			}
+		}
+		if quiet = nil; !b.open {
+			quiet = time.After(b.gap())
+		}
+	}
+}
+
+// pressed is false for the release of a key, and for a key that only changes others.
+func pressed(ev *tcell.EventKey) bool {
+	switch ev.Key() {
+	case tcell.KeyShift, tcell.KeyCtrl, tcell.KeyAlt, tcell.KeyMeta, tcell.KeyHyper, tcell.KeyCapsLock, tcell.KeyNumLock, tcell.KeyScrollLock:
+		return false
+	}
+	return ev.Pressed()
 }
 
 // keyOf names a key event, the same whichever of its encodings the terminal used.
 func keyOf(ev *tcell.EventKey) editor.Key {
-	code, mods := ev.Key(), ev.Modifiers()
-	name := strings.ToLower(tcell.KeyNames[code])
-	switch {
-	case code == tcell.KeyRune:
-		name, mods = string(ev.Rune()), mods&^tcell.ModShift
-	case code == tcell.KeyBacktab:
-		return "shift+tab"
-	case code == tcell.KeyLF:
-		return "ctrl+j"
-	case strings.HasPrefix(name, "ctrl-"):
-		name, mods = name[len("ctrl-"):], mods&^tcell.ModShift|tcell.ModCtrl
+	name, mods := strings.ToLower(tcell.KeyNames[ev.Key()]), ev.Modifiers()
+	if ev.Key() == tcell.KeyRune {
+		if name, mods = ev.Str(), mods&^tcell.ModShift; mods&tcell.ModCtrl != 0 {
+			name = strings.ToLower(name)
+		}
 	}
 	if mods&tcell.ModShift != 0 {
 		name = "shift+" + name
@@ -54,50 +109,4 @@ func keyOf(ev *tcell.EventKey) editor.Key {
 		name = "alt+" + name
 	}
 	return editor.Key(name)
-}
-
-// paste gathers the key events between the two ends of a bracketed paste.
-type paste struct {
-	text          strings.Builder
-	open, afterCR bool
-	last          time.Time
-}
-
-// feed reports whether ev is part of a paste. It returns the text with the paste's last event.
-func (p *paste) feed(ev tcell.Event) (text string, pasted bool) {
-	mark, isMark := ev.(*tcell.EventPaste)
-	key, isKey := ev.(*tcell.EventKey)
-	switch {
-	case isMark && mark.Start():
-		p.open, p.last = true, ev.When()
-	case isMark, isKey && p.open && p.abandons(key):
-		text = p.text.String()
-		*p = paste{}
-	case isKey && p.open:
-		p.add(key)
-	default:
-		return "", false
-	}
-	return text, true
-}
-
-// abandons reports whether a key is the user's way out of a paste whose end was lost.
-func (p *paste) abandons(key *tcell.EventKey) bool {
-	return (key.Key() == tcell.KeyEsc || key.Key() == tcell.KeyCtrlC) && key.When().Sub(p.last) > time.Second
-}
-
-func (p *paste) add(ev *tcell.EventKey) {
-	switch ev.Key() {
-	case tcell.KeyRune:
-		p.text.WriteRune(ev.Rune())
-	case tcell.KeyTab:
-		p.text.WriteByte('\t')
-	case tcell.KeyEnter:
-		p.text.WriteByte('\n')
-	case tcell.KeyCtrlJ, tcell.KeyLF:
-		if !p.afterCR {
-			p.text.WriteByte('\n')
-		}
-	}
-	p.afterCR, p.last = ev.Key() == tcell.KeyEnter, ev.When()
 }

@@ -12,10 +12,9 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
 
 	"github.com/belay-agent/belay/internal/config"
 	"github.com/belay-agent/belay/internal/jsonc"
@@ -54,22 +53,23 @@ func docsPages(t *testing.T) (pages []docsPage) {
 
 func docsRead(t *testing.T, name string) docsPage {
 	page, source := docsPage{name: name}, []byte(testenv.Read(t, docsRoot, name))
-	root := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
+	root := parser.New(parser.WithExtensions(extension.NewTableParser())).Parse(source)
 	_ = ast.Walk(root, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {
 			return ast.WalkContinue, nil
 		}
 		switch n := node.(type) {
 		case *ast.Link:
-			page.links = append(page.links, string(n.Destination))
+			page.links = append(page.links, n.Destination.Value(source))
 		case *ast.Image:
-			page.links = append(page.links, string(n.Destination))
+			page.links = append(page.links, n.Destination.Value(source))
 		case *ast.Heading:
 			page.anchor(docsText(n, source))
 		case *ast.CodeSpan:
 			page.spans = append(page.spans, docsText(n, source))
-		case *ast.FencedCodeBlock:
-			page.blocks = append(page.blocks, docsBlock{string(n.Language(source)), string(n.Lines().Value(source))})
+		case *ast.CodeBlock:
+			language, _ := n.Language(source)
+			page.blocks = append(page.blocks, docsBlock{language, n.Value.Str(source)})
 		}
 		return ast.WalkContinue, nil
 	})
@@ -77,8 +77,11 @@ func docsRead(t *testing.T, name string) docsPage {
 }
 
 func docsText(node ast.Node, source []byte) (all string) {
-	if leaf, ok := node.(*ast.Text); ok {
-		return string(leaf.Value(source))
+	switch leaf := node.(type) {
+	case *ast.Text:
+		return leaf.Value.Value(source)
+	case *ast.CodeSpan:
+		return leaf.Value.Value(source)
 	}
 	for child := node.FirstChild(); child != nil; child = child.NextSibling() {
 		all += docsText(child, source)

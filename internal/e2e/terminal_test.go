@@ -44,6 +44,7 @@ func (w *world) terminal(arguments string) *terminal {
 		eventually(w.t, "belay to end with its terminal", func() bool { return terminalEnded(pid) })
 		os.RemoveAll(dir)
 	})
+	term.tmux("set-option", "-s", "extended-keys", "on")
 	term.launch(arguments)
 	return term
 }
@@ -134,6 +135,9 @@ func (term *terminal) restored(code int) {
 	if got := term.show("#{alternate_on} #{mouse_any_flag} #{cursor_flag} #{wrap_flag}"); got != "0 0 1 1" {
 		term.t.Errorf("alternate screen, mouse, cursor and wrapping are %s", got)
 	}
+	if got := term.show("#{pane_key_mode}"); strings.HasPrefix(got, "Ext") {
+		term.t.Errorf("the key mode is %s", got)
+	}
 }
 
 func (term *terminal) prompted() string {
@@ -199,6 +203,34 @@ func TestTerminalPasteCJKAndResize(t *testing.T) {
 	lacks(t, term.screen()+term.show("#{pane_title}"), "/ commands", "\ntaken")
 	term.tmux("resize-window", "-x", "40", "-y", "10")
 	term.await("  漢字 and words 漢字 and words 漢字\n", "END", "\n"+strings.Repeat("─", 40)+"\n› Ask", "default", "context")
+}
+
+// tmux marks a paste only with -p.
+func TestTerminalUnmarkedPasteAndShiftEnter(t *testing.T) {
+	t.Parallel()
+	for _, front := range []string{"--tui", "--cli"} {
+		w := newWorld(t).script(bash("touch pasted"), mock.Turn{Text: "Left alone."})
+		term := w.terminal(front)
+		term.tmux("set-buffer", "one\ntwo\n", ";", "paste-buffer")
+		term.await(" one\n  two\n")
+		term.keys("three", "S-Enter", "four", "Enter")
+		term.await("Run this command?")
+		contains(t, term.prompted(), "one\ntwo\nthree\nfour")
+		if front == "--tui" {
+			term.answer("y\ry\r")
+			term.await("│ › y")
+		} else {
+			term.answer("y\r")
+			term.await("Answer: y")
+			term.keys("BSpace")
+			term.await("Answer:\n")
+		}
+		term.answer("n")
+		term.await("Left alone.")
+		if w.exists("pasted") {
+			t.Errorf("%s: a paste answered", front)
+		}
+	}
 }
 
 func TestTerminalInterrupt(t *testing.T) {
@@ -288,7 +320,9 @@ func TestTerminalREPL(t *testing.T) {
 	term.await("Run this command?", "a: always")
 	term.answer("y")
 	term.await("touch approved: approved", "\ntouch refused\n")
-	term.answer("abort that\r")
+	term.answer("abort that")
+	term.await("Answer: abort that")
+	term.keys("Enter")
 	term.await("touch refused: not approved", "Done␛[2J.")
 	contains(t, fmt.Sprint(w.last().Results()), "abort that")
 	if !w.exists("approved") || w.exists("refused") {

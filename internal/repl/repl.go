@@ -62,13 +62,13 @@ func Run(ctx context.Context, backend console.Backend, o console.Options) (err e
 	} else if r.device, err = newTerminal(r); err != nil {
 		return err
 	}
-	if err := r.Return(); err != nil {
-		return err
-	}
 	defer func() {
 		r.endLine()
 		err = errors.Join(err, r.Leave())
 	}()
+	if err := r.Return(); err != nil {
+		return err
+	}
 	if s := backend.Status(); !o.Quiet {
 		r.print(styled.Of(styled.Accent|styled.Bold, "belay").Add(styled.Plain, fmt.Sprintf(
 			" %s. Model %s, mode %s, sandbox %s. /help lists the commands.", s.Version, s.Model.ID, s.Mode, s.Sandbox.Name)))

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gdamore/tcell/v2"
+	"github.com/gdamore/tcell/v3"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
 
+	"github.com/belay-agent/belay/internal/console"
 	"github.com/belay-agent/belay/tui/styled"
 )
 
@@ -20,10 +20,9 @@ const pasteOn, pasteOff = "\x1b[?2004h", "\x1b[?2004l"
 // terminal edits the input in place, below the output. Nothing else is ever redrawn.
 type terminal struct {
 	*repl
-	tty  tcell.Tty
-	keys tcell.InputProcessor
-	// stop is closed to end the reader, which closes stopped.
-	stop, stopped chan struct{}
+	// keys reads the keyboard, and left is set while another program has it.
+	keys tcell.Screen
+	left bool
 	// shown is the input on the screen, with the cursor at x and y.
 	shown []styled.Line
 	x, y  int
@@ -34,53 +33,33 @@ type terminal struct {
 }
 
 func newTerminal(r *repl) (*terminal, error) {
-	tty, err := tcell.NewDevTty()
+	keys, err := openKeyboard()
 	if err != nil {
 		return nil, fmt.Errorf("the terminal can't be opened: %w", err)
 	}
-	events := make(chan tcell.Event, 256)
-	r.Listen(func() tcell.Event { return <-events }, func(tcell.Event) {})
-	return &terminal{repl: r, tty: tty, keys: tcell.NewInputProcessor(events)}, nil
+	r.Listen(keys.EventQ(), func(tcell.Event) {})
+	return &terminal{repl: r, keys: keys}, nil
 }
 
 func (t *terminal) Return() error {
-	if err := t.tty.Start(); err != nil {
-		return err
-	}
-	t.stop, t.stopped = make(chan struct{}), make(chan struct{})
-	go t.read(t.stop, t.stopped)
-	return t.write(pasteOn)
-}
-
-func (t *terminal) read(stop, stopped chan struct{}) {
-	defer close(stopped)
-	runes, chunk := unicode.UTF8.NewDecoder().Reader(t.tty), make([]byte, 8192)
-	for {
-		n, err := runes.Read(chunk)
-		t.keys.ScanUTF8(chunk[:n])
-		select {
-		case <-stop:
-			return
-		default:
-		}
-		if err != nil {
-			t.Post(func() { t.Stop(fmt.Errorf("the terminal is gone: %w", err)) })
-			return
+	if t.left {
+		if err := t.keys.Resume(); err != nil {
+			return err
 		}
 	}
+	t.left = false
+	on, _ := console.KeyModes()
+	return t.write(pasteOn + on)
 }
 
 func (t *terminal) Leave() error {
-	if t.stop == nil {
+	if t.left {
 		return nil
 	}
-	err := t.write(t.erase() + t.held + t.take() + pasteOff)
-	close(t.stop)
-	t.stop, t.held = nil, ""
-	if t.tty.Drain() == nil {
-		<-t.stopped
-	}
-	return errors.Join(err, t.tty.Stop())
+	_, off := console.KeyModes()
+	err := t.write(t.erase() + t.held + t.take() + off + pasteOff)
+	t.left, t.held = true, ""
+	return errors.Join(err, t.keys.Suspend())
 }
 
 func (t *terminal) size() (width, height int) {

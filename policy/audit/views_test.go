@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/tailscale/hujson"
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/extension"
-	unsafe "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	unsafe "github.com/yuin/goldmark/v2/renderer/html"
 	"golang.org/x/net/html"
 
 	"github.com/belay-agent/belay/internal/testenv"
@@ -108,7 +108,8 @@ func TestCommandsStayText(t *testing.T) {
 	var page, markdown, rendered bytes.Buffer
 	must(t, s.HTML(&page, Verification{}))
 	must(t, s.Markdown(&markdown, Verification{}))
-	must(t, goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(unsafe.WithUnsafe())).Convert(markdown.Bytes(), &rendered))
+	parsed := parser.New(parser.WithExtensions(extension.NewGFMParser())).Parse(markdown.Bytes())
+	must(t, unsafe.New(unsafe.WithUnsafe(), unsafe.WithExtensions(extension.NewGFMHTMLRenderer())).Render(&rendered, markdown.Bytes(), parsed))
 	for name, doc := range map[string]*bytes.Buffer{"HTML": &page, "Markdown": &rendered} {
 		root, err := html.Parse(doc)
 		must(t, err)

@@ -5,21 +5,28 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/yuin/goldmark/ast"
-	extast "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	"github.com/yuin/goldmark/v2/ast"
+	extast "github.com/yuin/goldmark/v2/extension/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
 
 	"github.com/belay-agent/belay/tui/styled"
 )
 
-// inlineParser takes every line for a paragraph. It leaves out goldmark's extension package, whose
-// regular expressions would be compiled at every start of the program.
+// inlineParser takes every line for a paragraph.
 var inlineParser = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(
+	return parser.New(
+		parser.WithDefaultParsers(false),
 		parser.WithBlockParsers(util.Prioritized(parser.NewParagraphParser(), 0)),
-		parser.WithInlineParsers(append(parser.DefaultInlineParsers(), util.Prioritized(strikethrough{}, 500))...),
+		parser.WithInlineParsers(
+			util.Prioritized(parser.NewCodeSpanParser(), 100),
+			util.Prioritized(parser.NewLinkParser(), 200),
+			util.Prioritized(parser.NewAutoLinkParser(), 300),
+			util.Prioritized(parser.NewRawHTMLParser(), 400),
+			util.Prioritized(parser.NewEmphasisParser(), 500),
+			util.Prioritized[parser.InlineParser](strikethrough{}, 500),
+		),
 	)
 })
 
@@ -34,7 +41,7 @@ func inline(line string, style styled.Style) styled.Line {
 // inlines styles lines whose markup may run from one into the next. A break inside a link's target is lost.
 func inlines(lines string, style styled.Style) []styled.Line {
 	w := writer{source: []byte(lines), lines: make([]styled.Line, 1)}
-	w.children(inlineParser().Parse(text.NewReader(w.source)), style)
+	w.children(inlineParser().Parse(w.source), style)
 	return w.lines
 }
 
@@ -54,8 +61,8 @@ func (w *writer) last() *styled.Line { return &w.lines[len(w.lines)-1] }
 func (w *writer) add(style styled.Style, text string) { *w.last() = w.last().Add(style, text) }
 
 // raw adds source text, with its line breaks.
-func (w *writer) raw(style styled.Style, source []byte) {
-	for line := range strings.Lines(string(source)) {
+func (w *writer) raw(style styled.Style, source string) {
+	for line := range strings.Lines(source) {
 		line, broken := strings.CutSuffix(line, "\n")
 		if w.add(style, line); broken {
 			w.lines = append(w.lines, nil)
@@ -69,19 +76,21 @@ func (w *writer) children(parent ast.Node, style styled.Style) {
 		case *ast.Text:
 			w.text(n, style)
 		case *ast.CodeSpan:
-			w.children(n, style.With(styled.Info))
+			w.raw(style.With(styled.Info), w.code(n))
 		case *ast.Emphasis:
-			w.children(n, style|[...]styled.Style{1: styled.Italic, 2: styled.Bold}[n.Level])
+			w.children(n, style|styled.Italic)
+		case *ast.Strong:
+			w.children(n, style|styled.Bold)
 		case *extast.Strikethrough:
 			w.children(n, style|styled.Strike)
 		case *ast.Link:
-			w.link(n, style|styled.Underline, string(n.Destination))
+			w.link(n, style|styled.Underline, n.Destination.Value(w.source))
 		case *ast.Image:
-			w.link(n, style|styled.Italic, string(n.Destination))
+			w.link(n, style|styled.Italic, n.Destination.Value(w.source))
 		case *ast.AutoLink:
-			w.add(style|styled.Underline, string(n.Label(w.source)))
+			w.add(style|styled.Underline, n.Label.Value(w.source))
 		case *ast.RawHTML:
-			w.raw(style, n.Segments.Value(w.source))
+			w.raw(style, n.Value.Str(w.source))
 		default:
 			w.children(n, style)
 		}
@@ -89,14 +98,18 @@ func (w *writer) children(parent ast.Node, style styled.Style) {
 }
 
 func (w *writer) text(n *ast.Text, style styled.Style) {
-	if value := n.Value(w.source); n.IsRaw() {
-		w.raw(style, value)
-	} else {
-		w.add(style, string(util.UnescapePunctuations(util.ResolveEntityNames(util.ResolveNumericReferences(value)))))
-	}
+	w.add(style, n.Value.Value(w.source))
 	if n.SoftLineBreak() || n.HardLineBreak() {
 		w.lines = append(w.lines, nil)
 	}
+}
+
+// code is the text of a span. Its value has blanks for line breaks, so that of several lines is read from the source.
+func (w *writer) code(n *ast.CodeSpan) string {
+	if source := n.Value.Str(w.source); strings.Contains(source, "\n") {
+		return source
+	}
+	return n.Value.Value(w.source)
 }
 
 // link always shows where a link leads, so that its text can't pass for another address.
@@ -107,7 +120,8 @@ func (w *writer) link(label ast.Node, style styled.Style, target string) {
 	}
 }
 
-// strikethrough parses ~~text~~. One tilde is left alone, as it usually means home or "about".
+// strikethrough parses ~~text~~. Unlike goldmark's extension it leaves one tilde alone, which usually
+// means home or "about".
 type strikethrough struct{}
 
 func (strikethrough) Trigger() []byte                           { return []byte{'~'} }
@@ -116,13 +130,5 @@ func (strikethrough) CanOpenCloser(a, b *parser.Delimiter) bool { return a.Char 
 func (strikethrough) OnMatch(int) ast.Node                      { return extast.NewStrikethrough() }
 
 func (s strikethrough) Parse(_ ast.Node, block text.Reader, pc parser.Context) ast.Node {
-	line, segment := block.PeekLine()
-	d := parser.ScanDelimiter(line, block.PrecendingCharacter(), 2, s)
-	if d == nil {
-		return nil
-	}
-	d.Segment = segment.WithStop(segment.Start + d.OriginalLength)
-	block.Advance(d.OriginalLength)
-	pc.PushDelimiter(d)
-	return d
+	return parser.ParseDelimiter(block, 2, s, pc)
 }

@@ -30,6 +30,8 @@ func TestRender(t *testing.T) {
 		{"`a\\*b &amp;` &#27;", `a\*b &amp; ␛`},
 		{"- **a\n  b** `c\nd`\n- *e\n- f*\n\n*g\n\nh*", "• a\n  b c\nd\n• *e\n• f*\n\n*g\n\nh*"},
 		{"_a [b](c\n'd') &#10;_", "_a [b](c\n'd') ⏎_"},
+		{"~a~ ~~b~~ `` `c` ``", "~a~ b `c`"},
+		{"[a](b&#27;) <c@d.ef>", "a (b␛) c@d.ef"},
 		{"[good.com](bad.com)", "good.com (bad.com)"},
 		{"[a]: https://b.c", "[a]: https://b.c"},
 		{"- one two three four five\n  10. [x] b\n- [x] c", "• one two three four\n  five\n  10. [x] b\n✓ c"},

@@ -1,24 +1,35 @@
 package styled
 
 import (
+	"os"
+	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
-	"github.com/rivo/uniseg"
+	"github.com/clipperhouse/displaywidth"
 )
 
 // MaxLine is the most bytes that are laid out as one line. Longer ones are taken in pieces, which
 // bounds the cost of a frame whatever is on the screen.
 const MaxLine = 4096
 
+// ruler measures as tcell does, so that a row takes on the screen the cells that it was laid out for.
+var ruler = sync.OnceValue(func() displaywidth.Options {
+	setting := strings.ToLower(os.Getenv("RUNEWIDTH_EASTASIAN"))
+	return displaywidth.Options{EastAsianWidth: slices.Contains([]string{"1", "true", "yes"}, setting)}
+})
+
 // Next returns the first character of s as a reader sees it, and its width once it is harmless.
 func Next(s string) (char string, width int) {
 	if s[0] >= ' ' && s[0] < 0x7f && (len(s) == 1 || s[1] < utf8.RuneSelf) {
 		return s[:1], 1
 	}
-	char, _, width, _ = uniseg.FirstGraphemeClusterInString(s, -1)
+	chars := ruler().StringGraphemes(s)
+	chars.Next()
+	char, width = chars.Value(), chars.Width()
 	if shown := harmless(char); shown != char {
-		width = uniseg.StringWidth(shown)
+		width = ruler().String(shown)
 	}
 	return char, width
 }
