@@ -15,6 +15,8 @@ type Options struct {
 	Boundary Boundary
 	// CacheDir holds the project's own build caches.
 	CacheDir string
+	// MemoFile, which no command may write, makes the next run's scan of a large workspace quick.
+	MemoFile string
 	// Disabled runs commands unconfined (--no-sandbox), still with a clean environment and a tree kill.
 	Disabled bool
 	// Required refuses every command that would run unconfined.
@@ -36,6 +38,8 @@ type Command struct {
 	Args   []string
 	Dir    string
 	Grant  Grant
+	// Inspects says that Args only read the workspace, as is assumed of a Script that may write nothing.
+	Inspects bool
 	// A nil Stdin is empty. Stdout and Stderr may be one writer, which keeps their order.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer

@@ -130,8 +130,8 @@ func (n *node) step(name string, next []*node) []*node {
 }
 
 // links finds the symbolic links among the literal names below n, which stands for dir, and reports
-// each one's node with the real path that it leads to.
-func (n *node) links(dir string, found func(n *node, real string)) {
+// each one's node and path with the real path that it leads to.
+func (n *node) links(dir string, found func(n *node, link, real string)) {
 	for name, child := range n.literal {
 		path := filepath.Join(dir, name)
 		if filepath.VolumeName(name) == name {
@@ -142,8 +142,9 @@ func (n *node) links(dir string, found func(n *node, real string)) {
 			continue
 		}
 		if info.Mode()&os.ModeSymlink != 0 {
-			path = realPath(path)
-			found(child, path)
+			link := path
+			path = realPath(link)
+			found(child, link, path)
 		}
 		child.links(path, found)
 	}

@@ -32,6 +32,7 @@ type index struct {
 	// scanning is set during the first scan of a large workspace.
 	scanning atomic.Bool
 	stopped  atomic.Bool
+	saving   sync.WaitGroup
 
 	mu    sync.Mutex
 	trees map[string]*watchedTree
@@ -49,7 +50,7 @@ func (x *index) hidden(root string, floating bool) map[string]finding {
 	if x.box.opts.Single || full || w != nil {
 		budget = math.MaxInt64
 	}
-	if s := x.box.newScan(budget, nil); s.run(root, x.box.matcher().at(root, floating)) {
+	if s := x.box.newScan(budget, nil); x.run(s, root, floating) {
 		return s.found
 	}
 	x.mu.Lock()
@@ -63,9 +64,22 @@ func (x *index) hidden(root string, floating bool) map[string]finding {
 	return x.hidden(root, floating)
 }
 
+// run runs a scan, with the memo if it is a long one of the workspace.
+func (x *index) run(s *scan, root string, floating bool) (complete bool) {
+	b := x.box
+	if root == b.workspace && floating && s.budget.Load() > smallTree {
+		if m := b.openMemo(); m != nil {
+			s.list = m.read
+			defer func() { x.saving.Go(m.save) }()
+		}
+	}
+	return s.run(root, b.matcher().at(root, floating))
+}
+
 func (x *index) stop() { x.stopped.Store(true) }
 
 func (x *index) close() {
+	x.saving.Wait()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, w := range x.trees {
@@ -137,7 +151,7 @@ func (w *watchedTree) look(path string) {
 			s.budget.Store(-1)
 		}
 	})
-	if !s.run(path, b.matcher().at(path, w.floating)) {
+	if !w.index.run(s, path, w.floating) {
 		s.found[w.root] = finding{isDir: true}
 	}
 	maps.Copy(w.found, s.found)

@@ -17,10 +17,13 @@ type matcher struct {
 	// floating has the secrets that are known by their name alone, anchored all other patterns.
 	anchored, floating node
 	fold               bool
+	// hidden and followed, which has each link on a pattern's way with its target, are what it was made from.
+	hidden   []Pattern
+	followed []string
 }
 
 func newMatcher(hidden, locked []Pattern, fold bool) *matcher {
-	m := &matcher{fold: fold}
+	m := &matcher{fold: fold, hidden: hidden}
 	for i, p := range slices.Concat(hidden, locked) {
 		r := &rule{Pattern: p, hidden: i < len(hidden)}
 		r.Except = nil
@@ -42,7 +45,10 @@ func newMatcher(hidden, locked []Pattern, fold bool) *matcher {
 // followLinks makes a pattern that passes through a symbolic link hold for the link's target too.
 func (m *matcher) followLinks() {
 	targets := map[*node]string{}
-	m.anchored.links(string(filepath.Separator), func(n *node, real string) { targets[n] = real })
+	m.anchored.links(string(filepath.Separator), func(n *node, link, real string) {
+		targets[n], m.followed = real, append(m.followed, link+"\x00"+real)
+	})
+	slices.Sort(m.followed)
 	for link, real := range targets {
 		hides := slices.Clone(link.hides)
 		for _, r := range link.rules {

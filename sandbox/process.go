@@ -24,7 +24,7 @@ type launch struct {
 	// confined is false for a command that gets only the clean environment and the tree kill.
 	confined bool
 	grant    Grant
-	// inspects is set for a shell line that may write nothing, and so runs no code of the project's.
+	// inspects is set for a command that may write nothing, and runs no code of the project's.
 	inspects  bool
 	proxyPort int
 	report    *report
@@ -91,7 +91,7 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 		return nil, err
 	}
 	l := &launch{dir: cmp.Or(c.Dir, b.workspace), confined: confined, grant: c.Grant, report: &report{}}
-	l.inspects = c.Script != "" && c.Stdin == nil && len(c.Grant.Write) == 0
+	l.inspects = (c.Inspects || c.Script != "" && c.Stdin == nil) && len(c.Grant.Write) == 0
 	env := b.environment(c, confined)
 	if l.inspects {
 		env.set("GIT_OPTIONAL_LOCKS=0")

@@ -26,6 +26,7 @@ type scan struct {
 	box *Box
 	// enter is called before a folder is read, and may be nil.
 	enter func(dir string)
+	list  lister
 	// budget is how many names may still be looked at; a folder counts as folderCost of them.
 	budget *atomic.Int64
 
@@ -37,8 +38,18 @@ type scan struct {
 
 const folderCost = 32
 
+// lister calls each for the entries of dir until it wants no more. It may leave out those that didn't matter before.
+type lister func(dir string, each func(name string, kind fs.FileMode) (matters, more bool)) error
+
+func listAll(dir string, each func(string, fs.FileMode) (matters, more bool)) error {
+	return readFolder(dir, func(name string, kind fs.FileMode) bool {
+		_, more := each(name, kind)
+		return more
+	})
+}
+
 func (b *Box) newScan(budget int64, enter func(string)) *scan {
-	s := &scan{box: b, enter: enter, budget: new(atomic.Int64), found: map[string]finding{}}
+	s := &scan{box: b, enter: enter, list: listAll, budget: new(atomic.Int64), found: map[string]finding{}}
 	s.workers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)
 	s.budget.Store(budget)
 	return s
@@ -97,11 +108,12 @@ func (s *scan) folder(dir string, at place) {
 	}
 	m := s.box.matcher()
 	buffer := make([]*node, 0, 8)
-	each := func(name string, kind fs.FileMode) bool {
-		if next := m.step(at, name, buffer); kind.IsDir() || len(next.matched(false)) > 0 {
+	each := func(name string, kind fs.FileMode) (matters, more bool) {
+		next := m.step(at, name, buffer)
+		if matters = kind.IsDir() || len(next.matched(false)) > 0; matters {
 			s.visit(filepath.Join(dir, name), kind, next, next.above)
 		}
-		return s.budget.Add(-1) >= 0
+		return matters, s.budget.Add(-1) >= 0
 	}
 	if names, ok := at.onlyNames(); ok && !m.fold {
 		for _, name := range names {
@@ -111,7 +123,7 @@ func (s *scan) folder(dir string, at place) {
 		}
 		return
 	}
-	err := readFolder(dir, each)
+	err := s.list(dir, each)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		s.note(dir, finding{isDir: true})
 	}

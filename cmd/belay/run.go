@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ import (
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/sandbox"
+	"github.com/belay-agent/belay/sandbox/files"
+	"github.com/belay-agent/belay/shellparse"
 )
 
 // A shell's exit codes for a program that can't be run, and for one that isn't there.
@@ -38,6 +41,7 @@ output, signals and exit status are passed on. Nobody is asked about a host: all
 			if len(args) == 0 {
 				return app.Usage(errors.New("name the command to run, as in: belay run -- make test"))
 			}
+			f.Single = true
 			project, err := app.OpenProject(f.Options)
 			if err != nil {
 				return err
@@ -55,8 +59,10 @@ func runConfined(ctx context.Context, project *app.Project, args []string) error
 	signal.Notify(signals, sandbox.Signals()...)
 	box := project.Box()
 	request := policy.Request{Call: asCall(args), Mode: project.Mode, Dir: project.Dir}
+	inspects := onlyInspects(project, request.Call.Subject())
 	process, err := box.Start(ctx, sandbox.Command{
-		Args: args, Dir: project.Dir, Grant: lastingGrant(ctx, project, request), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Args: args, Dir: project.Dir, Grant: lastingGrant(ctx, project, request, !inspects), Inspects: inspects,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Reach: func(ctx context.Context, host string, port int) sandbox.Passage {
 			verdict, named := project.Policy.JudgeHost(ctx, request, host, port)
 			if verdict.Decision == policy.Ask {
@@ -105,16 +111,26 @@ func asCall(args []string) call.Call {
 	return c
 }
 
+// onlyInspects tells a line that does nothing but read the workspace, for which the sandbox has a faster way.
+func onlyInspects(project *app.Project, text string) bool {
+	line, err := shellparse.Parse(text, shellparse.Env{Dir: project.Dir, Home: project.Home})
+	return err == nil && !slices.ContainsFunc(line.Commands, func(c shellparse.Command) bool {
+		return len(c.Effects) > 0 || slices.ContainsFunc(c.Paths, func(p shellparse.Path) bool {
+			real, _ := files.Real(p.Name)
+			inside, _ := filepath.Rel(project.Workspace, real)
+			return p.Access != shellparse.Read && p.Access != shellparse.List || !filepath.IsLocal(inside)
+		})
+	})
+}
+
 // lastingGrant is what every command gets, and what sandbox.commands adds for this one. A verdict also
 // grants the paths and hosts that the line names, but only once somebody has approved them.
-func lastingGrant(ctx context.Context, project *app.Project, request policy.Request) sandbox.Grant {
-	grant := project.Policy.BaseGrant(true)
-	if len(project.Stack.Sandbox.Commands) == 0 && len(project.Box().Secrets()) == 0 {
+func lastingGrant(ctx context.Context, project *app.Project, request policy.Request, writes bool) sandbox.Grant {
+	grant := project.Policy.BaseGrant(writes)
+	if len(project.Stack.Sandbox.Commands) == 0 {
 		return grant
 	}
-	verdict := project.Policy.Judge(ctx, request)
-	// Beside a secret, searching is several times faster for a command that can't write.
-	grant, judged := project.Policy.BaseGrant(!verdict.ReadOnly || verdict.Decision != policy.Allow), verdict.Grant
+	judged := project.Policy.Judge(ctx, request).Grant
 	for _, written := range project.Stack.Sandbox.Commands {
 		lasting := project.Policy.Expand(written)
 		grant.Read = appendCommon(grant.Read, lasting.Read, judged.Read)

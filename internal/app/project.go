@@ -36,6 +36,9 @@ type Options struct {
 	// MCP holds the servers that an editor brings.
 	MCP map[string]layers.MCPServer
 
+	// Single says that one command at most will run.
+	Single bool
+
 	Continue        bool
 	Resume, Session string
 }
@@ -152,8 +155,8 @@ func (p *Project) load(o Options) (err error) {
 		return err
 	}
 	p.boxOptions = sandbox.Options{
-		CacheDir: cacheDir, Disabled: o.NoSandbox, Required: p.Stack.Sandbox.Required,
-		LandlockOnly: p.Stack.Sandbox.LandlockOnly,
+		CacheDir: cacheDir, Disabled: o.NoSandbox, Required: p.Stack.Sandbox.Required, Single: o.Single,
+		LandlockOnly: p.Stack.Sandbox.LandlockOnly, MemoFile: filepath.Join(p.Layers.ProjectDir, "scan.memo"),
 	}
 	// Only custom Rego can fail to compile. Without any, compiling waits until it costs no time.
 	if len(p.Stack.Rego) > 0 {
