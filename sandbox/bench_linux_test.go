@@ -74,7 +74,7 @@ func BenchmarkLargeTree(b *testing.B) {
 	const grep = "grep -rs --exclude-dir=.git guide . || :"
 	b.Run("grep without a secret", func(b *testing.B) { compare(b, s, grep) })
 	check(b, os.WriteFile(s.path(".env"), []byte(secret), 0o600))
-	for _, job := range [][2]string{{"grep", grep}, {"echo", "echo hi"}, {"git status", "git status -s"}, {"copy and delete", "cp -r p1 copy && rm -r copy"}} {
+	for _, job := range [][2]string{{"grep", grep}, {"rg", "rg guide . || :"}, {"git grep", "git grep guide"}, {"echo", "echo hi"}, {"git status", "git status -s"}, {"copy and delete", "cp -r p1 copy && rm -r copy"}} {
 		b.Run(job[0], func(b *testing.B) { compare(b, s, job[1]) })
 	}
 }

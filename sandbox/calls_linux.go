@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -167,8 +168,9 @@ func refusedCalls() []seccomp.Rule {
 type callTable struct {
 	handlers [512]handler
 	// The filters differ in the reads that they hand over: thorough nearly all, lean none that starts at a
-	// descriptor, and light none of those that a walk by path makes, as git's does. The others go to Landlock.
-	thorough, lean, light string
+	// descriptor, light none of those that a walk by path makes, as git's does, and bare none at all.
+	// The others go to Landlock, which can't say what it refused.
+	thorough, lean, light, bare string
 }
 
 func newCallTable() *callTable {
@@ -192,18 +194,33 @@ func newCallTable() *callTable {
 	t.lean = string(seccomp.Compile(rules))
 	open.Cases = slices.Insert(open.Cases, len(open.Cases)-2, seccomp.HasAny(2, unix.O_DIRECTORY|unix.O_NOFOLLOW, seccomp.Allow))
 	t.light = string(seccomp.Compile(rules))
+	flagsAt := map[int]int{unix.SYS_OPENAT: 2, sysOpen: 1}
+	for i, r := range rules {
+		if flags, ok := flagsAt[r.Call]; ok {
+			rules[i].Cases, rules[i].Action = []seccomp.Case{seccomp.HasAny(flags, writeFlags, seccomp.Notify)}, seccomp.Allow
+		}
+	}
+	t.bare = string(seccomp.Compile(rules))
 	return t
 }
 
 // filter picks the lightest that will do. A command that only inspects makes nothing that Landlock doesn't know of.
-func (t *callTable) filter(trapAll, inspects bool) string {
+func (t *callTable) filter(trapAll bool, l *launch) string {
 	switch {
 	case trapAll:
 		return t.thorough
-	case inspects:
+	case l.inspects && opensMany(l.line):
+		return t.bare
+	case l.inspects:
 		return t.light
 	}
 	return t.lean
+}
+
+// opensMany guesses whether a line searches by opening each file by its path. A wrong guess costs time or an explanation.
+func opensMany(line string) bool {
+	line = " " + strings.Join(strings.Fields(line), " ") + " "
+	return slices.ContainsFunc([]string{" rg ", " git grep ", " xargs ", " -exec "}, func(sign string) bool { return strings.Contains(line, sign) })
 }
 
 // brokerlessFilter goes with Landlock alone. Nothing judges a connection then, so there are no sockets.

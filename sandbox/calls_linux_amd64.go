@@ -2,6 +2,9 @@ package sandbox
 
 import "golang.org/x/sys/unix"
 
+// sysOpen is how programs that are linked with musl open files.
+const sysOpen = unix.SYS_OPEN
+
 // olderFileCalls are the forms without a folder's descriptor, which newer architectures lack.
 func olderFileCalls() map[int]handler {
 	return map[int]handler{

@@ -1,3 +1,5 @@
 package sandbox
 
+const sysOpen = -1
+
 func olderFileCalls() map[int]handler { return nil }

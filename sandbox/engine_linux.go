@@ -100,6 +100,7 @@ func (e *engine) warm() {
 	if !b.opts.Single {
 		all.Go(func() { e.hidden(b.workspace) })
 	}
+	all.Go(func() { b.matcher() })
 	e.plans.warm()
 	e.calls()
 	b.confinedEnv()
@@ -122,7 +123,7 @@ func (e *engine) start(l *launch) (tree, error) {
 	}
 	b := &broker{engine: e, launch: l, access: access, plan: p}
 	return e.runners.run(l, &confinement{
-		ruleset: p.ruleset.fd, filter: e.calls().filter(p.trapAll, l.inspects), serve: b.serve,
+		ruleset: p.ruleset.fd, filter: e.calls().filter(p.trapAll, l), serve: b.serve,
 		release: func() {
 			b.stop()
 			e.plans.give(p)

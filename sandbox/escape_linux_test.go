@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -175,6 +176,28 @@ func TestReadingWhileTheFirstScanRuns(t *testing.T) {
 		!strings.Contains(o.output, "guide") || !strings.Contains(o.output, "first") {
 		t.Errorf("got %s", o.output)
 	}
+}
+
+func TestASearchIsHeldByLandlockAlone(t *testing.T) {
+	eachABI(t, func(t *testing.T, abi int) {
+		s := repository(t, abi)
+		s.box().Secrets()
+		before := closedState(s)
+		o := s.runWith(Grant{Read: []string{s.work}}, `find . ../outside/notes | xargs cat; cat <(echo piped); echo >README; echo kept >$TMPDIR/a; cat $TMPDIR/a; `+
+			attempts(t, `os.open("README", os.O_RDONLY | os.O_TRUNC)
+				libc.syscall(2, b"README", os.O_TRUNC)`))
+		if strings.Contains(o.output, secret) || !maps.Equal(before, closedState(s)) || testenv.Read(t, s.path("README")) != "hello\n" {
+			t.Errorf("something got out: %s", o.output)
+		}
+		for _, want := range []string{"guide\n", "piped", "kept", "attempted"} {
+			if !strings.Contains(o.output, want) {
+				t.Errorf("%q is missing from %s", want, o.output)
+			}
+		}
+		if want := []Refusal{{NeedWrite, s.path("README"), "this call was not granted it", true}}; !slices.Equal(o.Refusals, want) {
+			t.Errorf("the broker saw %+v", o.Refusals)
+		}
+	})
 }
 
 func TestCrowdedFolder(t *testing.T) {

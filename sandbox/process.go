@@ -25,7 +25,9 @@ type launch struct {
 	confined bool
 	grant    Grant
 	// inspects is set for a command that may write nothing, and runs no code of the project's.
-	inspects  bool
+	inspects bool
+	// line is the command as it was written.
+	line      string
 	proxyPort int
 	report    *report
 }
@@ -92,6 +94,7 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	l := &launch{dir: cmp.Or(c.Dir, b.workspace), confined: confined, grant: c.Grant, report: &report{}}
 	l.inspects = (c.Inspects || c.Script != "" && c.Stdin == nil) && len(c.Grant.Write) == 0
+	l.line = cmp.Or(c.Script, strings.Join(c.Args, " "))
 	env := b.environment(c, confined)
 	if l.inspects {
 		env.set("GIT_OPTIONAL_LOCKS=0")

@@ -64,6 +64,17 @@ func TestRunKeepsToRulesAndGrants(t *testing.T) {
 	lacks(t, w.run(0, "run", "sh", "-c", "set").stdout, "TOOL_TOKEN")
 }
 
+func TestRunSearchesAndExplains(t *testing.T) {
+	w := sandboxWorld(t, "a/b", "TOKEN=open")
+	testenv.Write(t, w.home, "outside/notes", "")
+	testenv.Symlink(t, "../outside", filepath.Join(w.work, "link"))
+	testenv.Need(t, "rg")
+	o := w.run(2, "run", "rg", "--hidden", "TOKEN", ".")
+	contains(t, o.stdout, "open")
+	lacks(t, o.stdout, "closed")
+	contains(t, w.run(2, "run", "ls", "link/").stderr, "refused reading "+filepath.Join(w.home, "outside"))
+}
+
 func TestRunCommitsInLinkedWorktree(t *testing.T) {
 	w := newWorld(t, "file", "one\n").commit()
 	main, linked := w.work, filepath.Join(w.home, "linked")
