@@ -30,11 +30,14 @@ func (a *Agent) exitPlanMode(ctx context.Context, use gate.Use) (gate.Output, er
 	}
 	a.plan.latest = a.Gate.Redact(use.Call.Args.(*call.ExitPlanMode).Plan)
 	a.keepPlan()
-	err := use.Confirm(ctx, event.Question{Title: "Go ahead with this plan?", Body: a.plan.latest, Syntax: event.Markdown, Level: policy.Safe})
+	err := use.Confirm(ctx, event.Question{
+		Title: "Go ahead with this plan?", Body: a.plan.latest, Syntax: event.Markdown, Level: policy.Safe,
+		Why: fmt.Sprintf("Yes ends plan mode, and the work goes on in %s mode.", a.Gate.AfterPlan()),
+	})
 	if err != nil {
 		return gate.Output{}, fmt.Errorf("%w. Plan mode stays on: revise the plan, or give it as your answer", err)
 	}
-	if err := a.Gate.LeavePlan(); err != nil {
+	if err := a.Gate.ApprovePlan(); err != nil {
 		return gate.Output{}, err
 	}
 	return gate.Output{Text: "The user approved the plan. Carry it out."}, nil

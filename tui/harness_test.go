@@ -50,7 +50,7 @@ func (b *backend) Status() app.Status {
 	return b.status
 }
 
-func (b *backend) SetMode(mode policy.Mode) error {
+func (b *backend) StepMode(_, mode policy.Mode) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.status.Mode, b.status.ActsAs = mode, mode

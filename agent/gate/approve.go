@@ -14,6 +14,10 @@ import (
 
 // approve puts a call to the user, and stops it unless they agree.
 func (p *prepared) approve(ctx context.Context) {
+	defer p.gate.awaitTurn(ctx)()
+	if p.rejudge(ctx); p.verdict.Decision != policy.Ask {
+		return
+	}
 	q := event.Question{
 		Title: title(p.Call), Body: body(p.Call), Why: p.verdict.Reason, Level: p.verdict.Level,
 		Grant: p.verdict.Grant, Remember: p.verdict.Suggest,

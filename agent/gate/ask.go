@@ -49,7 +49,7 @@ func (a answer) refusal() error {
 	return errors.New("the user refused")
 }
 
-// ask puts one question at a time to the user.
+// ask puts a question to the user. The caller has awaited its turn.
 func (g *Gate) ask(ctx context.Context, c *Caller, q event.Question) answer {
 	asker := g.Asker()
 	q.Title = g.Redact(q.Title)
@@ -58,10 +58,7 @@ func (g *Gate) ask(ctx context.Context, c *Caller, q event.Question) answer {
 		g.Fire(ctx, c, hooks.Input{Event: hooks.Notification, Message: "belay needs an approval that nobody can give: " + q.Title})
 		return answer{approver: audit.Nobody}
 	}
-	select {
-	case g.asking <- struct{}{}:
-		defer func() { <-g.asking }()
-	case <-ctx.Done():
+	if ctx.Err() != nil {
 		return answer{approver: audit.ByUser}
 	}
 	if body := g.Redactor.Code(q.Body); body != q.Body {
@@ -92,6 +89,7 @@ func (p *prepared) ask(ctx context.Context, q event.Question) answer {
 
 // Confirm asks the user a question of belay's own, and logs the answer. Nil is yes.
 func (g *Gate) Confirm(ctx context.Context, c *Caller, q event.Question) error {
+	defer g.awaitTurn(ctx)()
 	refusal := g.ask(ctx, c, q).refusal()
 	note := "approved"
 	if refusal != nil {

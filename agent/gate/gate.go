@@ -65,12 +65,12 @@ type Gate struct {
 
 	mu    sync.Mutex
 	asker event.Asker
-	mode  policy.Mode
+	modes modes
 }
 
 // New makes a Gate.
 func New(o Options) (*Gate, error) {
-	g := &Gate{Options: o, asking: make(chan struct{}, 1), mode: o.Mode}
+	g := &Gate{Options: o, asking: make(chan struct{}, 1), modes: modes{o.Mode, policy.Default}}
 	var err error
 	g.hooks, err = hooks.New(hooks.Options{
 		Hooks: o.Stack.Hooks, Workspace: o.Workspace, Box: o.Box, Record: g.recordHook,

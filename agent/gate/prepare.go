@@ -31,6 +31,8 @@ type prepared struct {
 	// verdict is the policy's, made stricter by a hook or by the caller's narrowing.
 	verdict policy.Verdict
 	record  audit.Decision
+	// hook is what the PreToolUse hooks said.
+	hook hooks.Outcome
 	// notes are for the model, after the result.
 	notes []string
 
@@ -118,17 +120,17 @@ func (p *prepared) decide(ctx context.Context, tc providers.ToolCall) {
 		return
 	}
 
-	switch passes := p.verdict.Decision == policy.Allow || p.verdict.Decision == policy.Ask; {
-	case hook.Block && (passes || err != nil):
-		p.tighten(policy.Deny, "PreToolUse hook", hook.Reason, hook.Hook.Origin)
+	switch p.hook = hook; {
+	case hook.Block && (passes(p.verdict) || err != nil):
+		p.tightenByHook(policy.Deny)
 		p.record.Approver = audit.ByHook
-	case !passes:
+	case !passes(p.verdict):
 	case p.tool.Run == nil || !p.caller.may(tc.Name):
 		p.tighten(policy.Deny, event.NotOffered, tc.Name+" is not among the tools that you have now.", layers.Origin{})
 	case p.buriesSecret():
 		p.tighten(policy.Deny, "builtin:redaction-mark", buriedSecret, layers.Origin{})
 	case hook.Ask:
-		p.tighten(policy.Ask, "PreToolUse hook", hook.Reason, hook.Hook.Origin)
+		p.tightenByHook(policy.Ask)
 		return
 	default:
 		return
@@ -151,6 +153,10 @@ func (p *prepared) tighten(decision policy.Decision, rule, reason string, origin
 		v.Level = policy.Blocked
 	}
 	p.record.Note = rule + ": " + reason
+}
+
+func (p *prepared) tightenByHook(decision policy.Decision) {
+	p.tighten(decision, "PreToolUse hook", p.hook.Reason, p.hook.Hook.Origin)
 }
 
 // record begins the audit record of a verdict.

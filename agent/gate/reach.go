@@ -24,12 +24,15 @@ func (g *Gate) Reach(ctx context.Context, c *Caller, who, host string, port int)
 // reach decides on a host while the call waits. A background command may ask long after its call.
 func (p *prepared) reach(ctx context.Context, host string, port int) sandbox.Passage {
 	g, address := p.gate, net.JoinHostPort(host, strconv.Itoa(port))
-	req := p.Request
-	// A fetch taints what comes after it, not its own connections.
-	if req.Mode = g.Mode(); req.Call.Tool != "WebFetch" {
-		req.Tainted = p.caller.Tainted()
-	}
+	req := p.connecting()
 	verdict, named := g.Policy.JudgeHost(ctx, req, host, port)
+	if verdict.Decision == policy.Ask {
+		defer g.awaitTurn(ctx)()
+		if ctx.Err() == nil {
+			req = p.connecting()
+			verdict, named = g.Policy.JudgeHost(ctx, req, host, port)
+		}
+	}
 
 	record := g.record(req, verdict)
 	var refusal error
@@ -57,4 +60,13 @@ func (p *prepared) reach(ctx context.Context, host string, port int) sandbox.Pas
 	defer p.mu.Unlock()
 	p.hosts = append(p.hosts, event.HostDenial{Host: g.Redact(address), Verdict: g.shownVerdict(verdict), Unanswered: errors.Is(refusal, ErrUnanswered)})
 	return sandbox.Passage{Why: refusal.Error()}
+}
+
+// connecting is the request by which a connection is judged.
+func (p *prepared) connecting() policy.Request {
+	req := p.current()
+	if req.Call.Tool == "WebFetch" { // a fetch taints what comes after it, not its own connections
+		req.Tainted = p.Tainted
+	}
+	return req
 }

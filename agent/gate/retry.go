@@ -7,12 +7,14 @@ import (
 	"maps"
 	"net"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/policies/packs"
 	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/audit"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/policy/layers"
 	"github.com/belay-agent/belay/sandbox"
@@ -159,6 +161,10 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 	for _, grant := range o.grants {
 		more = Widen(more, g.Policy.Expand(grant))
 	}
+	defer g.awaitTurn(ctx)()
+	if record, granted := p.grantedMeanwhile(ctx, more); granted {
+		return p.retry(record)
+	}
 	q := event.Question{
 		Title: "The sandbox stopped this command. Grant what it needs and run it again?", Body: p.Call.Subject(), Syntax: event.Shell,
 		Why: paragraphs(refused(a.Process.Refusals), paragraphs(o.exposes...)), Level: policy.Caution, Grant: more,
@@ -172,7 +178,7 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 		return false
 	}
 	record := p.record
-	record.Approver, record.Note = answer.approver, "run again, with what the sandbox had refused"
+	record.Approver = answer.approver
 	if answer.Choice == event.Session || answer.Choice == event.Always {
 		if err := g.keepGrants(o.grants, answer.Choice); err != nil {
 			p.warn("The grant holds for this call only: " + err.Error())
@@ -181,7 +187,23 @@ func (p *prepared) offerRetry(ctx context.Context, a attempt) bool {
 		}
 	}
 	record.Verdict.Grant = Widen(p.verdict.Grant, more)
-	if !p.logged(g.Log.Decision(record)) {
+	return p.retry(record)
+}
+
+// grantedMeanwhile reports whether the call would now run unasked with the grant that it lacked,
+// as when the user has given that for another agent's command.
+func (p *prepared) grantedMeanwhile(ctx context.Context, more sandbox.Grant) (audit.Decision, bool) {
+	req := p.current()
+	v := p.gate.Policy.Judge(ctx, req)
+	return p.gate.record(req, v), v.Decision == policy.Allow && !p.hook.Ask && covers(v.Grant, more) && !covers(p.verdict.Grant, more)
+}
+
+func covers(g, more sandbox.Grant) bool { return reflect.DeepEqual(Widen(g, more), g) }
+
+// retry logs the decision to run the call again, and puts its grant in place.
+func (p *prepared) retry(record audit.Decision) bool {
+	record.Note = "run again, with what the sandbox had refused"
+	if !p.logged(p.gate.Log.Decision(record)) {
 		return false
 	}
 	p.verdict.Grant, p.verdict.ReadOnly = record.Verdict.Grant, false

@@ -59,6 +59,12 @@ func (a *App) Modes() []policy.Mode {
 // SetMode changes the permission mode, from the next call on.
 func (a *App) SetMode(mode policy.Mode) error { return a.gate.SetMode(mode) }
 
+// StepMode is SetMode for a user who is stepping through Modes, and began at start.
+func (a *App) StepMode(start, mode policy.Mode) error { return a.gate.StepMode(start, mode) }
+
+// LeavePlan goes back from plan mode to the one before it.
+func (a *App) LeavePlan() error { return a.gate.LeavePlan() }
+
 // Tools describes what the model is offered now.
 func (a *App) Tools(ctx context.Context) []providers.Tool {
 	a.models.Main(ctx) // the offer depends on what the model can do

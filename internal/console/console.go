@@ -37,7 +37,7 @@ type Backend interface {
 	Warm(context.Context)
 	Status() app.Status
 	Modes() []policy.Mode
-	SetMode(policy.Mode) error
+	StepMode(start, mode policy.Mode) error
 	Redact(string) string
 	Commands() []slash.Command
 	Do(ctx context.Context, front slash.Front, line string) error
@@ -98,6 +98,9 @@ type Driver struct {
 	files   fileIndex
 	// quitUntil is when a second Ctrl+C or Ctrl+D no longer quits.
 	quitUntil time.Time
+	// cycledFrom is the mode at which the user began to step through the modes. It is empty once
+	// they have pressed another key, or a call has been judged, in the mode that they came to.
+	cycledFrom policy.Mode
 	// returned is when the terminal last came back from another program.
 	returned time.Time
 	jobs     sync.WaitGroup
@@ -239,6 +242,9 @@ func (d *Driver) receive(ev event.Event) {
 		}
 	}
 	d.Post(func() {
+		if _, judged := ev.Body.(event.Call); judged {
+			d.cycledFrom = ""
+		}
 		if d.Activity != interrupting {
 			d.note(ev)
 		}

@@ -1,10 +1,12 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/tui/editor"
 )
 
@@ -16,8 +18,8 @@ func (d *Driver) Quitting() time.Duration { return time.Until(d.quitUntil) }
 
 // Press handles a key that was pressed at a time.
 func (d *Driver) Press(key editor.Key, when time.Time) {
-	quitting := when.Before(d.quitUntil)
-	d.quitUntil = time.Time{}
+	quitting, cycledFrom := when.Before(d.quitUntil), d.cycledFrom
+	d.quitUntil, d.cycledFrom = time.Time{}, ""
 	empty := d.Editor.Text() == ""
 	switch {
 	case key == "ctrl+z":
@@ -36,9 +38,9 @@ func (d *Driver) Press(key editor.Key, when time.Time) {
 			d.Stop(nil)
 		}
 	case key == "shift+tab", key == "ctrl+down":
-		d.cycleMode(1)
+		d.cycleMode(cycledFrom, 1)
 	case key == "ctrl+up":
-		d.cycleMode(-1)
+		d.cycleMode(cycledFrom, -1)
 	case key == "ctrl+g":
 		d.report(d.outside(d.editOutside))
 	case key == "up" && empty && len(d.Queue) > 0:
@@ -80,10 +82,11 @@ func (d *Driver) send() {
 	d.Submit(line)
 }
 
-func (d *Driver) cycleMode(by int) {
+func (d *Driver) cycleMode(from policy.Mode, by int) {
 	if modes := d.Backend.Modes(); len(modes) > 0 {
-		at := slices.Index(modes, d.Backend.Status().Mode)
-		d.report(d.Backend.SetMode(modes[(at+by+len(modes))%len(modes)]))
+		now := d.Backend.Status().Mode
+		d.cycledFrom = cmp.Or(from, now)
+		d.report(d.Backend.StepMode(d.cycledFrom, modes[(slices.Index(modes, now)+by+len(modes))%len(modes)]))
 	}
 }
 

@@ -23,6 +23,8 @@ import (
 type editor struct {
 	*sdk.ClientSideConnection
 	hangUp func()
+	// ponder, if set, runs before each answer.
+	ponder func()
 
 	mu      sync.Mutex
 	answers []sdk.PermissionOptionId
@@ -53,7 +55,9 @@ func (e editorSide) SessionUpdate(_ context.Context, n sdk.SessionNotification) 
 }
 
 func (e editorSide) RequestPermission(_ context.Context, req sdk.RequestPermissionRequest) (sdk.RequestPermissionResponse, error) {
-	e.note(req)
+	if e.note(req); e.ponder != nil {
+		e.ponder()
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	answer := sdk.PermissionOptionId("unexpected")

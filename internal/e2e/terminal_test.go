@@ -233,6 +233,21 @@ func TestTerminalUnmarkedPasteAndShiftEnter(t *testing.T) {
 	}
 }
 
+func TestTerminalPlanModeGoesBack(t *testing.T) {
+	t.Parallel()
+	term := newWorld(t).script(calls("ExitPlanMode", args{"plan": "1. Touch it"}), mock.Turn{Text: "Carried out."}).terminal("--permission-mode acceptEdits")
+	term.keys("BTab", "BTab") // through auto
+	term.await("plan ·")
+	term.enter("go")
+	term.await("goes on in acceptEdits mode")
+	term.answer("y")
+	term.await("Carried out.", "acceptEdits ·")
+	for _, step := range [][2]string{{"/mode chat", "chat"}, {"/plan", "plan"}, {"/plan off", "chat"}} {
+		term.enter(step[0])
+		term.await(step[1] + " ·")
+	}
+}
+
 func TestTerminalInterrupt(t *testing.T) {
 	t.Parallel()
 	term := newWorld(t).script(mock.Turn{Text: "Starting, and then silent.\n", Stall: true}, bash("echo live$((6*7)); sleep 600")).terminal("-y")

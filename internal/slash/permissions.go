@@ -48,7 +48,12 @@ func (j *job) setMode(mode policy.Mode) error {
 	if err := j.SetMode(mode); err != nil {
 		return err
 	}
-	return j.say("The mode is %s. %s.", mode, aboutMode(j.Status().ActsAs))
+	return j.sayMode()
+}
+
+func (j *job) sayMode() error {
+	s := j.Status()
+	return j.say("The mode is %s. %s.", s.Mode, aboutMode(s.ActsAs))
 }
 
 func (j *job) plan() error {
@@ -56,7 +61,10 @@ func (j *job) plan() error {
 	case j.args == "on", j.args == "" && !planning:
 		return j.setMode(policy.Plan)
 	case j.args == "off", j.args == "":
-		return j.setMode(policy.Default)
+		if err := j.LeavePlan(); err != nil {
+			return err
+		}
+		return j.sayMode()
 	}
 	return j.misused()
 }
