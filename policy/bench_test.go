@@ -31,6 +31,8 @@ func BenchmarkJudge(b *testing.B) {
 		for _, c := range [][2]string{
 			{"allowed", "npm test -- --watch=false"}, {"denied", "git push -f origin main"}, {"asked", "cargo build --release"},
 			{"reader", "grep -n main src/main.go"}, {"compound", "cd src && git status && npm test 2>&1 | tail -20"},
+			{"commit", "git add -A && git commit -m fix && git log --oneline | head -3"},
+			{"pipeline", "grep -rn main src | sort | uniq -c | head -20"},
 			{"Read", "@Read src/main.go"}, {"Edit", "@Edit src/main.go"},
 		} {
 			request := f.request(policy.Default, c[1])

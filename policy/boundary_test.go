@@ -69,10 +69,15 @@ func TestOwnFilesAndSecretSettings(t *testing.T) {
 	}
 }
 
-func TestRunsLater(t *testing.T) {
+func TestRunsLaterAgreesWithTheRego(t *testing.T) {
+	f := newFixture(t)
+	engine := f.engine()
 	for name, want := range map[string]bool{".vscode": true, "a/.envrc": true, ".github/workflows/ci.yml": true, ".github/README.md": false, "envrc": false} {
 		if policy.RunsLater(name) != want {
 			t.Errorf("RunsLater(%s) is not %v", name, want)
+		}
+		if got := f.judge(engine, policy.Auto, "@Write "+name).Decision; (got == policy.Ask) != want {
+			t.Errorf("writing %s gets %s", name, got)
 		}
 	}
 }

@@ -217,7 +217,8 @@ func (l *pathList) everywhere(rule pathRule, pattern string) {
 }
 
 // RunsLater reports whether a slash-separated path in the workspace is, or lies in, what later runs
-// outside the sandbox: the files of git hook managers, editors and CI.
+// outside the sandbox: the files of git hook managers, editors and CI. It judges no call: it tells
+// checkpoints which changes to report, from the list that the Rego's table is made of.
 func RunsLater(relative string) bool {
 	for pattern := range strings.FieldsSeq(runsLater) {
 		if doublestar.MatchUnvalidated("**/"+fold(strings.TrimPrefix(pattern, "**/"))+"/**", fold(relative)) {

@@ -81,13 +81,16 @@ func (p *program) evalContained(ctx context.Context, input *ast.Term) (*ast.Term
 }
 
 // sizeGuard looks at the operands of each builtin before it runs, since a single call can ask for
-// more memory than the machine has. Its panic, which contain recovers, is the only way to stop one.
-type sizeGuard struct{}
+// more memory than the machine has.
+type sizeGuard struct {
+	// refuse must not return, since nothing else keeps the builtin from running.
+	refuse func(at *ast.Location)
+}
 
 func (sizeGuard) Enabled() bool               { return true }
 func (sizeGuard) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
 
-func (sizeGuard) TraceEvent(event topdown.Event) {
+func (g sizeGuard) TraceEvent(event topdown.Event) {
 	expr, ok := event.Node.(*ast.Expr)
 	if event.Op != topdown.EvalOp || !ok || !expr.IsCall() {
 		return
@@ -113,7 +116,7 @@ func (sizeGuard) TraceEvent(event topdown.Event) {
 		total += strings.Count(string(format), "%") * (size(1) + 1<<18)
 	}
 	if total > maxBuiltinSize {
-		panic(errTooLarge)
+		g.refuse(expr.Location)
 	}
 }
 

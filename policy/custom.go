@@ -40,14 +40,14 @@ func (e *Engine) compileCustom() (*program, error) {
 	}
 	ctx, stop := context.WithTimeoutCause(context.Background(), max(e.options.Timeout, defaultTimeout), errTooLong)
 	defer stop()
-	p, err := contain(ctx, func(context.Context) (*program, error) { return compileModules(written) })
+	p, err := contain(ctx, func(context.Context) (*program, error) { return compileModules(written, e.options.Distrust) })
 	if errors.Is(err, errTooLong) || errors.Is(err, errTooLarge) {
 		return nil, fmt.Errorf("custom Rego can't be compiled: %w; simplify or remove the modules, of which the last is %s", err, written[len(written)-1].File)
 	}
 	return p, unscoped(err)
 }
 
-func compileModules(written []layers.Module) (*program, error) {
+func compileModules(written []layers.Module, distrust bool) (*program, error) {
 	modules, err := scopeModules(written)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func compileModules(written []layers.Module) (*program, error) {
 	if err := checkFields(slices.Collect(maps.Values(modules))); err != nil {
 		return nil, err
 	}
-	compiler, err := NewCompiler()
+	compiler, err := newCompiler()
 	if err != nil {
 		return nil, err
 	}
@@ -63,15 +63,15 @@ func compileModules(written []layers.Module) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(written, func(m layers.Module) bool { return m.RestrictOnly }) {
-		p.guard = sizeGuard{}
+	if distrust || slices.ContainsFunc(written, func(m layers.Module) bool { return m.RestrictOnly }) {
+		p.guard = sizeGuard{refuse: func(*ast.Location) { panic(errTooLarge) }} // which contain recovers
 	}
 	return p, checkReferences(compiler)
 }
 
-// NewCompiler returns a compiler for custom Rego: it offers only the allowed builtins, and checks the
+// newCompiler returns a compiler for custom Rego: it offers only the allowed builtins, and checks the
 // input against its schema, since a misspelt field would be undefined and drop its rule.
-func NewCompiler() (*ast.Compiler, error) {
+func newCompiler() (*ast.Compiler, error) {
 	var schema map[string]any
 	if err := json.Unmarshal([]byte(policies.InputSchema), &schema); err != nil {
 		return nil, err
@@ -85,20 +85,22 @@ func NewCompiler() (*ast.Compiler, error) {
 }
 
 // offered leaves out whatever reads the clock, the network or the environment, and what can turn a
-// small argument into much work, such as bits.lsh, numbers.range and strings.render_template.
+// small argument into much work, such as bits.lsh, numbers.range and strings.render_template. It goes
+// by whole names, so that what a new release of OPA adds stays out.
 func offered(b *ast.Builtin) bool {
-	const (
-		families = "array base64 base64url glob hex object regex semver urlquery"
-		names    = `abs ceil concat contains count endswith floor format_int indexof indexof_n intersection is_array
-			is_boolean is_null is_number is_object is_set is_string lower max min print replace round sort split sprintf
-			startswith substring sum to_number trim trim_left trim_prefix trim_right trim_space trim_suffix type_name
-			union upper walk json.filter json.is_valid json.marshal json.unmarshal net.cidr_contains net.cidr_intersects
-			net.cidr_is_valid strings.any_prefix_match strings.any_suffix_match strings.count strings.reverse
-			crypto.sha256 internal.member_2 internal.member_3 internal.print internal.template_string internal.test_case`
-	)
-	family, _, _ := strings.Cut(b.Name, ".")
-	listed := slices.Contains(strings.Fields(families), family) || slices.Contains(strings.Fields(names), b.Name)
-	return !b.Nondeterministic && (b.Infix != "" || listed)
+	const names = `abs ceil concat contains count endswith floor format_int indexof indexof_n intersection is_array
+		is_boolean is_null is_number is_object is_set is_string lower max min print replace round sort split sprintf
+		startswith substring sum to_number trim trim_left trim_prefix trim_right trim_space trim_suffix type_name
+		union upper walk array.concat array.flatten array.reverse array.slice base64.decode base64.encode
+		base64.is_valid base64url.decode base64url.encode base64url.encode_no_pad crypto.sha256 glob.match
+		glob.quote_meta hex.decode hex.encode json.filter json.is_valid json.marshal json.unmarshal net.cidr_contains
+		net.cidr_intersects net.cidr_is_valid object.filter object.get object.keys object.remove object.subset
+		object.union object.union_n regex.find_all_string_submatch_n regex.find_n regex.globs_match regex.is_valid
+		regex.match regex.replace regex.split regex.template_match semver.compare semver.is_valid
+		strings.any_prefix_match strings.any_suffix_match strings.count strings.reverse urlquery.decode
+		urlquery.decode_object urlquery.encode urlquery.encode_object internal.member_2 internal.member_3
+		internal.print internal.template_string internal.test_case`
+	return !b.Nondeterministic && (b.Infix != "" || slices.Contains(strings.Fields(names), b.Name))
 }
 
 // scopeModules parses the modules, keeps their layers apart, and adds data.custom.said, which lists

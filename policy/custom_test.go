@@ -79,6 +79,7 @@ func TestFaultyRegoIsRefused(t *testing.T) {
 		"deny contains \"x\" if bad(input.commands[_])\nbad(c) if c.progam":                           `user.rego:4: the input has no field "progam"; did you mean "program"?`,
 		`deny contains "x" if http.send({})`:                                                          "undefined function http.send",
 		`deny contains "x" if time.now_ns() > 0`:                                                      "undefined function time.now_ns",
+		`deny contains json.pointer_escape("a")`:                                                      "undefined function json.pointer_escape",
 		`deny contains "x" if bits.lsh(1, 2)`:                                                         "undefined function bits.lsh",
 		`deny contains "x" if data.table.allow`:                                                       "user.rego:3: no module of this layer defines data.table.allow",
 		`deny contains "x" if data.belay.verdict`:                                                     "defines data.belay.verdict",

@@ -43,6 +43,8 @@ type Options struct {
 	TempDir func() string
 	// SystemPaths are the system files and toolchains, which every command may read.
 	SystemPaths []string
+	// Distrust holds all custom Rego to the limits of an untrusted project's, even where it may allow.
+	Distrust bool
 	// Timeout bounds the evaluation of a small call; larger ones get more. Zero means five seconds.
 	Timeout time.Duration
 }
@@ -141,7 +143,7 @@ func realPaths(paths []string) []string {
 func (e *Engine) use(rules []Rule, grants []lastingGrant) {
 	set := &ruleSet{rules: rules, grants: grants}
 	set.hash = sync.OnceValue(func() string { return e.hashOf(set) })
-	set.base = sync.OnceValue(func() sandbox.Grant { return e.baseOf(set) })
+	set.base = sync.OnceValue(func() sandbox.Grant { return e.withoutRestricted(set, e.wholeBase(set)) })
 	e.current.Store(set)
 }
 
@@ -157,7 +159,7 @@ func (e *Engine) Prepare() error {
 // Judge decides on a call. Whatever goes wrong, the verdict is a denial.
 func (e *Engine) Judge(ctx context.Context, req Request) Verdict {
 	loaded := e.load(e.current.Load(), e.places)
-	f := facts{Input: e.newInput(req), engine: e, table: loaded.table, dir: cmp.Or(req.Dir, e.options.Workspace), links: resolver{}}
+	f := facts{Input: e.newInput(req), engine: e, table: loaded, dir: cmp.Or(req.Dir, e.options.Workspace), links: resolver{}}
 	f.describe(req.Call)
 	return e.decide(ctx, &f.Input, loaded)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/storage"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/topdown"
@@ -53,8 +54,11 @@ func compile(compiler *ast.Compiler, modules map[string]*ast.Module, document st
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, compiler.Errors
 	}
-	query := ast.NewBody(ast.Equality.Expr(ast.NewTerm(ast.MustParseRef(document)), ast.VarTerm("answer")))
-	return &program{compiler: compiler, query: query}, nil
+	return &program{compiler: compiler, query: queryFor(document)}, nil
+}
+
+func queryFor(document string) ast.Body {
+	return ast.NewBody(ast.Equality.Expr(ast.NewTerm(ast.MustParseRef(document)), ast.VarTerm("answer")))
 }
 
 // eval answers the program's question. A builtin's error is an error, the rule index that would
@@ -68,7 +72,7 @@ func (p *program) eval(ctx context.Context, store storage.Store, input *ast.Term
 	cancel := topdown.NewCancel()
 	defer context.AfterFunc(ctx, cancel.Cancel)()
 	query := topdown.NewQuery(p.query).WithCompiler(p.compiler).WithStore(store).WithTransaction(txn).
-		WithInput(input).WithCancel(cancel).WithStrictBuiltinErrors(true).WithIndexing(false)
+		WithInput(input).WithCancel(cancel).WithStrictBuiltinErrors(true).WithIndexing(false).WithMetrics(metrics.NoOp())
 	if p.guard != nil {
 		query = query.WithQueryTracer(p.guard)
 	}

@@ -210,6 +210,8 @@ func phrase(class string) string {
 		return ", a system or scratch file"
 	case "read_outside", "write_outside":
 		return ", outside the workspace"
+	case "works_outside":
+		return " if it needs to, since it runs in that outside folder"
 	case "changes":
 		return "changes files"
 	case "runs_code":

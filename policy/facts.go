@@ -2,7 +2,6 @@ package policy
 
 import (
 	"io/fs"
-	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -27,7 +26,7 @@ const (
 type facts struct {
 	Input
 	engine *Engine
-	table  *table
+	table  *loadedTable
 	dir    string
 	links  resolver
 	// searched and listed count the entries of removed folders.
@@ -117,28 +116,21 @@ func (f *facts) search(folder Path) bool {
 	return complete
 }
 
-// mentions reports whether a restriction's glob matches this very path. It only keeps the input
-// small: what follows from a match is for the Rego to say.
+// mentions reports whether a restriction's glob takes in this very path. It only picks, from up to
+// maxSearched entries, the few to show to the Rego, which takes many times as long over each. Whether
+// the restriction applies, with its exceptions and its kinds of access, is for the Rego to say.
 func (t *table) mentions(name string) bool {
-	for range t.matching(name) {
-		return true
-	}
-	return false
-}
-
-func (t *table) matching(name string) iter.Seq[pathEntry] {
 	rootless := strings.TrimLeft(fold(name), "/") // so that /** also takes in a drive or a share
-	return func(yield func(pathEntry) bool) {
-		for part := range strings.SplitSeq("/"+pathWords(name), "/") {
-			for word := range strings.SplitSeq(part, ".") {
-				for _, entry := range t.Paths[word] {
-					if entry.glob != "" && !entry.NamedOnly && doublestar.MatchUnvalidated(strings.TrimLeft(entry.glob, "/"), rootless) && !yield(entry) {
-						return
-					}
+	for part := range strings.SplitSeq("/"+pathWords(name), "/") {
+		for word := range strings.SplitSeq(part, ".") {
+			for _, entry := range t.Paths[word] {
+				if entry.glob != "" && !entry.NamedOnly && doublestar.MatchUnvalidated(strings.TrimLeft(entry.glob, "/"), rootless) {
+					return true
 				}
 			}
 		}
 	}
+	return false
 }
 
 // executable returns where a program lies, or "" if it is not found or is in scratch space.

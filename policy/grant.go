@@ -38,7 +38,8 @@ func (e *Engine) BaseGrant(write bool) sandbox.Grant {
 	return grant
 }
 
-func (e *Engine) baseOf(set *ruleSet) sandbox.Grant {
+// wholeBase is the base grant before any rule takes hosts out of it.
+func (e *Engine) wholeBase(set *ruleSet) sandbox.Grant {
 	grant := sandbox.Grant{Write: []string{filepath.FromSlash(e.places.Workspace)}}
 	if outer := e.outerGit(); outer != "" {
 		grant.Write = append(grant.Write, outer)
@@ -48,15 +49,15 @@ func (e *Engine) baseOf(set *ruleSet) sandbox.Grant {
 			grant.Ports = append(grant.Ports, rule.host.port)
 		}
 	}
-	return merge(e.withoutRestricted(grant), e.lasting(set, ""))
+	return merge(grant, e.unfiltered(set, ""))
 }
 
-// lasting returns all that is granted under one key.
-func (e *Engine) lasting(set *ruleSet, key string) sandbox.Grant {
+// unfiltered returns all that is granted under one key, before any rule takes hosts out of it.
+func (e *Engine) unfiltered(set *ruleSet, key string) sandbox.Grant {
 	var grant sandbox.Grant
 	for _, lasting := range set.grants {
 		if lasting.key == key {
-			grant = merge(grant, e.Expand(lasting.Grant))
+			grant = merge(grant, e.expandGrant(lasting.Grant))
 		}
 	}
 	return grant
@@ -66,6 +67,10 @@ func (e *Engine) lasting(set *ruleSet, key string) sandbox.Grant {
 // paths at the workspace, and leaves out a path whose variable is not set. A secret that the grant
 // names is opened.
 func (e *Engine) Expand(lasting layers.Grant) sandbox.Grant {
+	return e.withoutRestricted(e.current.Load(), e.expandGrant(lasting))
+}
+
+func (e *Engine) expandGrant(lasting layers.Grant) sandbox.Grant {
 	// Symlinks stay as they are, since a command may have made them.
 	paths := func(written []string) []string {
 		var expanded []string
@@ -87,7 +92,7 @@ func (e *Engine) Expand(lasting layers.Grant) sandbox.Grant {
 			grant.Hosts = append(grant.Hosts, host)
 		}
 	}
-	return e.withoutRestricted(grant)
+	return grant
 }
 
 func (e *Engine) expand(path, base string) string {
@@ -109,28 +114,6 @@ func (e *Engine) expand(path, base string) string {
 		return path
 	}
 	return filepath.Join(base, path)
-}
-
-// withoutRestricted drops the lasting hosts and ports that a deny or ask rule might name. The sandbox
-// lets those of a grant through unasked, whereas without one the proxy asks the policy.
-func (e *Engine) withoutRestricted(grant sandbox.Grant) sandbox.Grant {
-	if len(grant.Ports)+len(grant.Hosts) == 0 {
-		return grant
-	}
-	for _, rule := range e.written {
-		if rule.Decision == Allow || rule.Tool != "Network" && rule.Tool != "*" {
-			continue
-		}
-		all := rule.Pattern == "" || rule.host.name == "*"
-		grant.Ports = slices.DeleteFunc(grant.Ports, func(port int) bool {
-			return all || loopback(rule.host.name) && (rule.host.port == 0 || rule.host.port == port)
-		})
-		grant.Hosts = slices.DeleteFunc(grant.Hosts, func(host string) bool {
-			a, b := strings.TrimPrefix(host, "*"), strings.TrimPrefix(rule.host.name, "*")
-			return all || a == b || a != host && strings.HasSuffix(b, a) || b != rule.host.name && strings.HasSuffix(a, b)
-		})
-	}
-	return grant
 }
 
 // vetHosts takes out of a command's grant the hosts and ports on which custom Rego would have had a
@@ -161,7 +144,7 @@ func (e *Engine) grant(set *ruleSet, in *Input, result answer) (grant sandbox.Gr
 		case "workspace":
 			base = merge(e.BaseGrant(object == "write"), base)
 		case "command":
-			base = merge(base, e.lasting(set, object))
+			base = merge(base, e.withoutRestricted(set, e.unfiltered(set, object)))
 		case "read":
 			grant.Read = append(grant.Read, path)
 		case "write":

@@ -78,6 +78,63 @@ func TestGrantNeverGrowsUnasked(t *testing.T) {
 	}
 }
 
+func TestCodeMayWriteInTheOutsideFolderThatItRunsIn(t *testing.T) {
+	f := newFixture(t)
+	testenv.Write(t, f.home, ".config/fish/config.fish", "")
+	const line, readOnly, writable = "cd ~/outside && make", "read:[~/outside],write:[.],list:[~/outside]", "read:[~/outside],write:[.,~/outside],list:[~/outside]"
+	for _, c := range []struct {
+		mode  policy.Mode
+		rules []string
+		line  string
+		want  policy.Decision
+		grant string
+	}{
+		{policy.Auto, nil, line, policy.Ask, writable},
+		{policy.Default, []string{"allow Bash(make:*)"}, "make -C link-out", policy.Ask, writable},
+		{policy.Auto, []string{"allow Read(~/outside/**)", "allow Edit(~/outside/**)"}, line, policy.Allow, writable},
+		{policy.Bypass, []string{"allow Edit(~/outside/**)"}, line, policy.Allow, writable},
+		{policy.Auto, []string{"allow Read(~/outside/**)"}, line, policy.Allow, readOnly},
+		{policy.Bypass, nil, line, policy.Allow, readOnly},
+		{policy.Auto, []string{"deny Edit(~/outside)"}, line, policy.Ask, readOnly},
+		{policy.Bypass, []string{"ask Edit(~/outside)", "allow Edit(~/outside/**)"}, line, policy.Allow, readOnly},
+		{policy.Auto, nil, "make ~/outside", policy.Ask, "read:[~/outside],write:[.]"},
+		{policy.Auto, nil, "cd ~/outside && ls", policy.Ask, "read:[.],list:[~/outside]"},
+		{policy.Auto, nil, "cd ~/.config/fish && make", policy.Ask, "read:[~/.config/fish],write:[.],list:[~/.config/fish]"},
+		{policy.Auto, nil, "cd .. && make", policy.Ask, "write:[.],list:[~/code]"},
+		{policy.Auto, nil, "cd ~/.config && make", policy.Ask, "write:[.],list:[~/.config]"},
+	} {
+		if v := f.judge(f.engine(c.rules...), c.mode, c.line); v.Decision != c.want || f.show(v.Grant) != c.grant {
+			t.Errorf("%+v: got %s and %s", c, v.Decision, f.show(v.Grant))
+		}
+	}
+}
+
+func TestRulesTakeHostsOutOfLastingGrants(t *testing.T) {
+	f := newFixture(t)
+	grant := layers.Grant{Network: []string{"a.test", "*.b.test", "localhost:80", "localhost:81"}}
+	for rule, want := range map[string]string{
+		"deny Network(other.test)":     "hosts:[a.test,*.b.test],ports:[80,81]",
+		"deny Network(b.test)":         "hosts:[a.test,*.b.test],ports:[80,81]",
+		"deny WebFetch(domain:a.test)": "hosts:[a.test,*.b.test],ports:[80,81]",
+		"ask Network(a.test)":          "hosts:[*.b.test],ports:[80,81]",
+		"deny Network(x.b.test)":       "hosts:[a.test],ports:[80,81]",
+		"deny Network(*.x.b.test)":     "hosts:[a.test],ports:[80,81]",
+		"deny Network(*.test)":         "ports:[80,81]",
+		"deny Network([::1]:80)":       "hosts:[a.test,*.b.test],ports:[81]",
+		"ask Network(localhost)":       "hosts:[a.test,*.b.test]",
+		"deny Network(*)":              "",
+		"ask Network":                  "",
+		"deny *":                       "",
+	} {
+		if got := f.show(f.engine(rule).Expand(grant)); got != want {
+			t.Errorf("under %s, %q is left, want %q", rule, got, want)
+		}
+	}
+	if got := f.engine("deny Network(localhost:80)").Expand(layers.Grant{Network: []string{"localhost"}}); len(got.Hosts) > 0 {
+		t.Errorf("%s takes in a denied port", f.show(got))
+	}
+}
+
 func TestLevelsAndParts(t *testing.T) {
 	f := newFixture(t)
 	engine := f.engine()
@@ -111,7 +168,7 @@ func TestSuggestionsAreNarrow(t *testing.T) {
 		"node a.js /":                       "",
 		"git stash":                         "Bash(git stash)",
 		"aws s3 ls":                         "Bash(aws s3 ls)",
-		"cd ~/outside && make":              "Bash(make) Read(~/outside/**)",
+		"cd ~/outside && make":              "Bash(make) Read(~/outside/**) Edit(~/outside/**)",
 		"cat $FILE":                         "",
 		"node --import tsx a.ts":            "Bash(node --import tsx a.ts)",
 		"make; $X":                          "",

@@ -87,8 +87,8 @@ type Path struct {
 	Program bool `json:"program"`
 	// Command is an index into the commands, or -1.
 	Command int `json:"command"`
-	// Via is empty if the call names the path, "folder" if it removes a folder that holds it, and
-	// "git" if git would replace it.
+	// Via is empty if the call names the path, "folder" if it removes a folder that holds it, "git" if
+	// git would replace it, and "work" for an outside folder that other code runs in, and may write.
 	Via    string `json:"via"`
 	Exists bool   `json:"exists"`
 	Dir    bool   `json:"dir"`
@@ -242,6 +242,10 @@ func (f *facts) command(i int, c shellparse.Command) {
 	for _, path := range c.Paths {
 		f.add(path, i)
 		f.Paths[len(f.Paths)-1].Program = path.Access == shellparse.Mention && path.Name == c.Executable
+		if folder := f.Paths[len(f.Paths)-1]; path.WorksIn && folder.Dir && folder.Zone == "outside" {
+			folder.Access, folder.Via, folder.Program = shellparse.Write, "work", false
+			f.Paths = append(f.Paths, folder)
+		}
 	}
 	if c.ChangesTracked {
 		f.replacedByGit(i, c)

@@ -28,6 +28,8 @@ type table struct {
 	Commands      []lastingEntry            `json:"commands"`
 	RestrictsBash bool                      `json:"restricts_bash"`
 	DisabledModes []string                  `json:"disabled_modes"`
+	// RestrictStarts holds, for each entry of Restrict, the text that its program must start with.
+	RestrictStarts []string `json:"restrict_starts"`
 	// Guarded are the paths whose ancestors are only ever listed. Writable folders end in a slash.
 	Guarded   []string `json:"guarded"`
 	Writable  []string `json:"writable"`
@@ -74,6 +76,8 @@ type pathEntry struct {
 
 type hostEntry struct {
 	toolEntry
+	// Name is the host as the rule has it.
+	Name  string   `json:"name"`
 	Tools []string `json:"tools"`
 	Port  int      `json:"port"`
 	Exact bool     `json:"exact"`
@@ -157,14 +161,15 @@ func (e *Engine) buildTable(p places, set *ruleSet) *table {
 	}
 	for _, lasting := range set.grants {
 		if lasting.key != "" {
-			b.addLasting(lasting, e.lasting(set, lasting.key))
+			b.addLasting(lasting, e.unfiltered(set, lasting.key))
 		}
 	}
 	links := resolver{}
-	for _, folder := range slices.Concat(set.base().Write, []string{cmp.Or(p.BelayHome, p.Workspace)}) {
+	for _, folder := range slices.Concat(e.wholeBase(set).Write, []string{cmp.Or(p.BelayHome, p.Workspace)}) {
 		b.Writable = append(b.Writable, strings.TrimSuffix(links.real(folder), "/")+"/")
 	}
 	b.Allow, b.Restrict, b.Paths, b.Hosts = b.allow.build(), b.restrict.build(), b.paths.build(), b.hosts.build()
+	b.RestrictStarts = orEmpty(union(b.RestrictStarts))
 	built := b.table
 	return &built
 }
@@ -238,7 +243,7 @@ func (b *tableBuilder) addHost(entry toolEntry, r Rule) {
 			tools = append(tools, "WebFetch")
 		}
 	}
-	b.hosts.add(hostEntry{entry, tools, r.host.port, !isWild(name)}, name, ".")
+	b.hosts.add(hostEntry{entry, r.host.name, tools, r.host.port, !isWild(name)}, name, ".")
 }
 
 func (b *tableBuilder) addAllowedPaths(entry toolEntry, r Rule) {

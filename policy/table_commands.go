@@ -21,7 +21,7 @@ func (b *tableBuilder) addCommand(entry allowEntry, r Rule) {
 	case r.Pattern == "" && r.Tool == "Bash":
 		b.addTool(entry.toolEntry, r.Tool, "")
 	case r.Pattern == "":
-		b.restrict.add(formEntry{entry, "args", []string{}, -1}, "", wordBreaks)
+		b.addForm(formEntry{entry, "args", []string{}, -1}, "")
 	default:
 		for _, pattern := range b.readings(r.command) {
 			if r.Decision == Allow {
@@ -81,9 +81,9 @@ func (b *tableBuilder) addForms(entry allowEntry, pattern commandPattern) {
 		words := slices.Clone(pattern.words)
 		words[0] = words[0][strings.LastIndexByte(words[0], '/')+1:]
 		entry.Pattern = wordsExpr(words, pattern.prefix)
-		b.restrict.add(formEntry{entry, "args", []string{}, -1}, words[0], wordBreaks)
+		b.addForm(formEntry{entry, "args", []string{}, -1}, words[0])
 		if len(words) == 1 { // *word* also finds the word in a global option
-			b.restrict.add(formEntry{entry, "flags", []string{}, -1}, words[0], wordBreaks)
+			b.addForm(formEntry{entry, "flags", []string{}, -1}, words[0])
 		}
 		pattern = tame(pattern)
 	}
@@ -97,13 +97,20 @@ func (b *tableBuilder) addForms(entry allowEntry, pattern commandPattern) {
 	if pattern.prefix || starred {
 		compared.OwnFlags = -1
 	}
-	b.restrict.add(compared, strings.Join(slices.Concat(form.Flags, words), separator), wordBreaks)
+	b.addForm(compared, form.Program, slices.Concat(form.Flags, form.Operands)...)
 
 	known := form.Operands
 	if i := slices.IndexFunc(known, isWild); i >= 0 {
 		known = known[:i]
 	}
 	b.Programs[form.Program] = append(b.Programs[form.Program], programEntry{entry.Class, entry.Rule, entry.Tool, orEmpty(known)})
+}
+
+// addForm files an entry whose pattern starts with program, and that needs the other words too.
+func (b *tableBuilder) addForm(entry formEntry, program string, others ...string) {
+	start, _, _ := strings.Cut(program, wildcard)
+	b.RestrictStarts = append(b.RestrictStarts, start)
+	b.restrict.add(entry, program+separator+strings.Join(others, separator), wordBreaks)
 }
 
 // tame rewrites the stars that only say "anywhere" about a flag, as in `git push * --force` and

@@ -3,10 +3,8 @@ package policy
 import (
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 
-	"github.com/belay-agent/belay/internal/gitinfo"
 	"github.com/belay-agent/belay/shellparse"
 )
 
@@ -20,26 +18,31 @@ func (f *facts) exposes(folder Path) bool {
 	if c := f.Commands[folder.Command]; c.Program == "git" && !slices.Contains(c.Flags, "--no-index") && !slices.Contains(c.Flags, "--untracked") {
 		return false
 	}
-	found := false
+	// The entries are put to the Rego a few at a time, since the first that is closed settles it.
+	const batch = 256
+	in, found := f.engine.newInput(Request{}), false
+	ask := func() {
+		result, err := f.engine.restricted(f.table, in)
+		in.Paths, found = nil, err != nil || len(result.Paths) > 0
+	}
 	_ = filepath.WalkDir(filepath.FromSlash(folder.Real), func(file string, entry fs.DirEntry, err error) error {
-		if f.searched++; err == nil && (f.searched > maxSearched || f.closes(file, entry.IsDir())) {
-			found = true
+		if f.searched++; err != nil { // what can't be listed can't be read either
+			return nil
+		}
+		if name := normalize(file); f.table.mentions(name) {
+			p := f.path(name, name, -1)
+			p.Access, p.Via, p.Exists, p.Dir = shellparse.Read, "folder", true, entry.IsDir()
+			if in.Paths = append(in.Paths, p); len(in.Paths) == batch {
+				ask()
+			}
+		}
+		if found = found || f.searched > maxSearched; found {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	return found
-}
-
-func (f *facts) closes(file string, isDir bool) bool {
-	name := normalize(file)
-	for entry := range f.table.matching(name) {
-		if !slices.Contains(entry.Access, shellparse.Read) || entry.FilesOnly && isDir || entry.Class == "env_file" && gitinfo.Committed(file) {
-			continue
-		}
-		if excepted, _ := regexp.MatchString(entry.Except, name); entry.Except == "" || !excepted {
-			return true
-		}
+	if !found && len(in.Paths) > 0 {
+		ask()
 	}
-	return false
+	return found
 }

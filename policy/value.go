@@ -56,15 +56,18 @@ func toTerm(v reflect.Value) *ast.Term {
 		return ast.NewTerm(object)
 	}
 	fields := fieldsOf(v.Type())
-	object := ast.NewObjectWithCapacity(len(fields))
+	items := make([][2]*ast.Term, 0, 32) // enough to stay on the stack
 	for _, f := range fields {
-		object.Insert(f.key, toTerm(v.FieldByIndex(f.index)))
+		items = append(items, ast.Item(f.key, toTerm(v.FieldByIndex(f.index))))
 	}
-	return ast.NewTerm(object)
+	return ast.ObjectTerm(items...)
 }
 
 func sliceTerm(v reflect.Value) *ast.Term {
 	if v.Type() == reflect.TypeFor[json.RawMessage]() {
+		if string(v.Bytes()) == "{}" { // as for all but MCP tools
+			return ast.ObjectTerm()
+		}
 		value, err := ast.ValueFromReader(bytes.NewReader(v.Bytes()))
 		if err != nil { // the input has been marshalled before, which checks this
 			return ast.NullTerm()

@@ -37,7 +37,7 @@ func (c *command) apply() {
 	}
 	c.useOperands()
 	if c.does.has(runsCode|changes) && (c.lost || !slices.Equal(c.dirs, []string{c.w.env.Dir})) {
-		c.path(literal("."), Mention)
+		c.touch(literal("."), Path{Access: Mention, WorksIn: c.does.has(runsCode) && !c.lost})
 	}
 	for _, e := range c.outer {
 		if e.more != nil {

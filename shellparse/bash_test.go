@@ -337,6 +337,7 @@ func TestBashRunsNothingUnlistedInCorners(t *testing.T) {
 		"trap '$c' EXIT; c=p; exit; c=r", "(trap 'p $v' EXIT; v=1)", "bash -c 'f() { q; }; eval f'", "v=1 bash -c 'p $v'", "env v=1 bash -c 'p $v'",
 		"a=$(q) export b", "v=1 declare w; p $v", "p <<E\n${v}E\n'$(q)'\nE", "p <<-E\n$v\tE\n'$(q)'\nE", "(p 'a'#; q\n)", "p $(p 'a'#; q\n)", "p <(p)#; q",
 		"[[ a &&#b ]]; q\nc ]]", "[[ a =~ #b ]]; q\nc ]]", "[[ a =~ a|#b ]]; q", "[[ a =~ $v#b ]]; q", "case a in 'a'#b | a) q ;; esac", ">out ! q", ">out then; q",
+		"case a.go in *.md) v=1;; b | *.go) v=2;; *) v=3;; esac; p $v", "case a in a) v=1;& b) v=2;; esac; p $v", "case a in a) v=1;;& *) v=2;; esac; p $v",
 		"a[b]; q", "a[b]() { q; }; 'a[b]'", "p a[1]=x a[b;q]", "select v in a; { q; break; } <<<1", "p {,} x{,} {a..c}{1,2}",
 	} {
 		if line, err := Parse(preamble+text, b.Env); understood(line, err) {

@@ -37,6 +37,12 @@ cat $'.\x65nv' => cat read:.env
 a=.e; b=nv; cat $a$b => cat read:.env
 f='a b'; cat $f "$f" => cat read:a read:b read:a b
 f=a; true || f=b; cat $f => true; cat unknown_args
+case a.go in *.md) f=a;; b | *.go) f=b;; *) f=c; rm d;; esac; cat $f => rm changes delete:d; cat read:b
+case $x in a) f=a;; *) f=b;; esac; cat $f => ; cat unknown_args
+case a in $x) f=a;; a) f=b;; esac; cat $f => ; cat unknown_args
+case a in a) f=a;& b) f=b;; esac; cat $f => cat unknown_args
+case a in [a]) f=a;; *) f=b;; esac; cat $f => cat unknown_args
+n=$(grep -c x a); head -n "${n:-0}" b; head "${n:--x}" => grep read:a; head read:b; head unknown_args
 f=a; (f=b); cat $f => cat read:a
 HOME=/x true; cat ~/a => true runs_code; cat read:~/a
 f=src/a.go; cat ${f%.go}.md ${f##*/} => cat read:src/a.md read:a.go
@@ -150,6 +156,7 @@ grep -rh x src --include='*.go' | xargs grep y => grep read*:src; grep unknown_a
 grep -rl x - --include='*.go' | xargs grep y => grep; grep unknown_args; xargs
 bash -n run.sh => bash read:run.sh
 bash -n -i run.sh => bash runs_code read:run.sh
+bash +n run.sh => bash runs_code read:+n; hidden
 bash run.sh -n => bash runs_code read:run.sh
 zsh -n run.sh => zsh runs_code read:run.sh
 rtk git status => git read*:.
@@ -227,6 +234,8 @@ git -c color.ui=never --no-pager log -p main..x => git read*:.
 git log --output=out => git write:out read*:.
 git --no-pager log -3 --oneline --follow -- .env => git read*:. list:.env
 git rev-list --count HEAD .env => git read*:. list:.env
+git log --stat -- .env => git read*:. list:.env
+git log --raw -- .env => git read*:. read:.env
 git log -p -- .env => git read*:. read:.env
 git log -3u .env => git read*:. read:.env
 git log -Skey .env => git read*:. read:.env

@@ -123,4 +123,6 @@ type Path struct {
 	Recursive bool   `json:"recursive"`
 	// Redirect is set when the shell opens the file, not the program.
 	Redirect bool `json:"redirect"`
+	// WorksIn is set for the Mention of the folder that other code runs in.
+	WorksIn bool `json:"works_in"`
 }

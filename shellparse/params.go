@@ -118,6 +118,9 @@ func (c *command) modified(p *syntax.ParamExp, value word) word {
 // applyOperator works out ${v:-x}, ${v%x} and their kin for a known value.
 func applyOperator(exp *syntax.Expansion, value word) (word, bool) {
 	const maxTrimmed = 256
+	if value.numeric && exp.Op == syntax.DefaultUnsetOrNull && exp.Word != nil && madeOf(exp.Word.Lit(), digits) {
+		return value, true // a number either way
+	}
 	if value.unknown || value.text == "" {
 		return value, false
 	}

@@ -2,6 +2,7 @@ package shellparse
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -75,7 +76,7 @@ func findFlags(v *invocation) {
 		if strings.HasPrefix(f.name, "-") {
 			v.flags = append(v.flags, f)
 		} else {
-			v.operands = append(v.operands[:len(v.operands):len(v.operands)], expression[i])
+			v.operands = append(slices.Clip(v.operands), expression[i])
 		}
 	}
 }

@@ -241,7 +241,8 @@ func gitReads(c *command) {
 func gitListsCommits(c *command) bool {
 	const harmless = "--oneline --format --pretty --abbrev-commit --date --decorate --no-decorate --graph --color --no-color " +
 		"--all --branches --tags --remotes --follow --full-history --first-parent --merges --no-merges --reverse --max-count --skip " +
-		"--since --after --until --before --author --committer --grep --diff-filter --name-only --name-status --count"
+		"--since --after --until --before --author --committer --grep --diff-filter --name-only --name-status --count " +
+		"--stat --shortstat --numstat --summary"
 	return among(c.subs[0], "log rev-list shortlog") && !c.does.has(unknownArgs) && !slices.ContainsFunc(c.flags, func(f flag) bool {
 		return !f.global && !among(f.name, harmless) && !madeOf(f.name[1:], digits)
 	})

@@ -2,6 +2,7 @@ package shellparse
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -338,8 +339,9 @@ func (w *walker) branches(node *syntax.IfClause) {
 
 func (c *command) cases(node *syntax.CaseClause) {
 	w := c.w
-	c.single(node.Word)
+	chosen := chosenItem(c.single(node.Word), node.Items)
 	start, after := w.sh, w.sh
+	var afterChosen state
 	for _, item := range node.Items {
 		w.sh = start
 		for _, pattern := range item.Patterns {
@@ -347,12 +349,37 @@ func (c *command) cases(node *syntax.CaseClause) {
 		}
 		start = w.sh
 		failed := w.list(item.Stmts)
+		if item == chosen {
+			afterChosen = merge(w.sh, failed)
+		}
 		after = merge(after, merge(merge(w.sh, failed), start))
 		if item.Op != syntax.Break {
 			start = after
 		}
 	}
-	w.sh = after
+	if w.sh = after; chosen != nil {
+		w.sh = afterChosen
+	}
+}
+
+// chosenItem returns the one item of a case that runs, or nil unless that is certain.
+func chosenItem(subject word, items []*syntax.CaseItem) *syntax.CaseItem {
+	const maxText = 256
+	plain := func(text, more string) bool { return len(text) <= maxText && madeOf(text, nameBytes+".-"+more) }
+	if !subject.spelt() || !plain(subject.text, "") {
+		return nil
+	}
+	for _, item := range items {
+		for _, pattern := range item.Patterns {
+			if !plain(pattern.Lit(), "*") || item.Op != syntax.Break {
+				return nil
+			}
+			if matched, _ := path.Match(pattern.Lit(), subject.text); matched { // no plain pattern is malformed
+				return item
+			}
+		}
+	}
+	return nil
 }
 
 func (w *walker) time(node *syntax.TimeClause) (failed state) {

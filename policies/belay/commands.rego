@@ -1,21 +1,24 @@
 package belay
 
 needs contains {"class": effect, "command": i, "covered": _effect_covered(i, effect)} if {
-	some i, command in input.commands
-	some effect in command.effects
+	some i, j
+	effect := input.commands[i].effects[j]
 }
 
 needs contains {"class": hit.entry.class, "rule": hit.entry.rule, "command": hit.command} if {
 	some hit in _allow_hits
 }
 
-# Deny and ask rules see each command without its spelling, and each of its wrappers.
+# Deny and ask rules see each command without its spelling, and each of its wrappers. Most commands
+# are of programs that no such rule starts with.
 needs contains {"class": entry.class, "rule": entry.rule, "command": i} if {
 	index := data.table.restrict
+	starts := data.table.restrict_starts
 	some i, command in input.commands
-	some form in array.concat([command], command.also)
-	words := concat("\u0000", array.flatten(["", form.program, form.operands, form.flags]))
-	some word in split(replace(words, ":", "\u0000"), "\u0000")
+	some forms in [[command], command.also]
+	some form in forms
+	strings.any_prefix_match(form.program, starts)
+	some word in split(concat(":", array.flatten(["", form.program, form.operands, form.flags])), ":")
 	some entry in index[word]
 	regex.match(entry.pattern, concat("\u0000", array.concat(["", form.program], form[entry.over])))
 	entry.own_flags in {-1, form.own_flags}
@@ -28,8 +31,9 @@ needs contains {"class": entry.class, "rule": entry.rule, "command": i} if {
 
 # An argument that is unknown until the line runs may turn out to be what such a rule names.
 needs contains {"class": "may_match", "rule": entry.rule, "command": i} if {
-	some i, command in input.commands
-	command.open
+	some i
+	input.commands[i].open == true
+	command := input.commands[i]
 	some entry in data.table.programs[command.program]
 	shared := min([command.known, count(entry.operands)])
 	array.slice(entry.operands, 0, shared) == array.slice(command.operands, 0, shared)
@@ -66,10 +70,10 @@ allowed_commands := {hit.command | some hit in _allow_hits}
 _allow_hits := [{"command": i, "entry": entry} |
 	index := data.table.allow
 	some i, command in input.commands
-	line := concat("\u0000", array.flatten(["", command.words, command.exact]))
-	some word in split(replace(line, ":", "\u0000"), "\u0000")
+	words := array.flatten(["", command.words, command.exact])
+	some word in split(concat(":", words), ":")
 	some entry in index[word]
-	regex.match(entry.pattern, line)
+	regex.match(entry.pattern, concat("\u0000", words))
 	[entry.wild, command.words] != [true, []]
 	_applies(entry)
 ]

@@ -9,15 +9,18 @@ read_only if {
 	changed_paths == {}
 }
 
-_active_commands := {i | some i, command in input.commands; command.effects != []}
+_active_commands := {i | some i; is_string(input.commands[i].effects[0])}
 
 # The least that the call needs, as kinds of access and their objects. A "command" is the
 # key of a grant under sandbox.commands.
 grant contains {"kind": "workspace", "to": _workspace_access} if input.tool == "Bash"
 
 grant contains {"kind": _path_access(path), "to": path.real} if {
-	some path in input.paths
-	not [input.tool, path.zone] in {["Bash", "workspace"], ["Bash", "scratch"], ["Bash", "system"]}
+	zones := {true: ["outside"], false: ["outside", "workspace", "scratch", "system"]}[input.tool == "Bash"]
+	some zone in zones
+	some i
+	input.paths[i].zone == zone
+	path := input.paths[i]
 	named(path)
 }
 
@@ -26,10 +29,11 @@ grant contains {"kind": "write", "to": path.real} if {
 	path.zone == "system"
 }
 
-# Approval lifts what an ask rule, or the rule on secrets, would have the sandbox refuse.
+# Approval lifts what an ask rule, or the rule on secrets, would have the sandbox refuse. It also lets
+# code write in the outside folder that it runs in.
 grant contains {"kind": kind, "to": input.paths[need.path].real} if {
 	some need in needs
-	kind := {"ask_rule": "open", "new_secret": "open", "tracked_protected": "unlock"}[need.class]
+	kind := {"ask_rule": "open", "new_secret": "open", "tracked_protected": "unlock", "works_outside": "write"}[need.class]
 	[need.class, need.path in secret_paths] != ["ask_rule", true]
 }
 

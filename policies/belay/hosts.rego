@@ -22,3 +22,33 @@ hosts_allowed(command) if {
 	hosts != set()
 	hosts - _allowed_hosts == set()
 }
+
+# The hosts that a deny or ask rule names, in whole or in part: one of its ports, or a host that its
+# wildcard takes in.
+restricted_hosts contains hit.host if {
+	some hit in host_hits
+	hit.entry.class != "allow_rule"
+}
+
+restricted_hosts contains i if {
+	some entry in tool_hits
+	entry.class != "allow_rule"
+	some i, _ in input.hosts
+}
+
+restricted_hosts contains i if {
+	some i, host in input.hosts
+	host.port == 0
+	some entries in data.table.hosts
+	some entry in entries
+	entry.class != "allow_rule"
+	input.tool in entry.tools
+	_takes_in(host.name, entry.name)
+}
+
+_takes_in(wide, name) if wide == name
+
+_takes_in(wide, name) if {
+	startswith(wide, "*")
+	endswith(name, trim_prefix(wide, "*"))
+}

@@ -16,6 +16,7 @@ classes := {
 	"destroys": ["ask", "ask", "ask", "deny", "allow", "allow", 2],
 	"runs_later": ["ask", "ask", "ask", "deny", "allow", "allow", 2],
 	"write_outside": ["ask", "ask", "ask", "deny", "ask", "allow", 2],
+	"works_outside": ["ask", "ask", "ask", "deny", "ask", "allow", 2],
 	"web": ["ask", "ask", "ask", "ask", "allow", "allow", 1],
 	"network": ["ask", "ask", "ask", "deny", "allow", "allow", 1],
 	"mcp": ["ask", "ask", "ask", "deny", "allow", "allow", 1],

@@ -1,7 +1,7 @@
 package belay
 
 _path_classes := {
-	"workspace": {false: "", true: "edit"},
+	"workspace": {true: "edit"},
 	"scratch": {false: "read_system", true: "edit"},
 	"system": {false: "read_system", true: "write_outside"},
 	"outside": {false: "read_outside", true: "write_outside"},
@@ -12,8 +12,8 @@ writes := {"list": false, "read": false, "mention": false, "write": true, "delet
 # Where a path lies decides its class. Reading the workspace needs nothing.
 needs contains {"class": class, "path": i, "covered": _covered(i)} if {
 	some i, path in input.paths
+	not [path.zone, path.access] in {["workspace", "list"], ["workspace", "read"], ["workspace", "mention"]}
 	class := object.get(_path_classes, [path.zone, object.get(writes, path.access, "")], "invalid")
-	class != ""
 	named(path)
 }
 
@@ -22,6 +22,21 @@ needs contains {"class": class, "rule": rule, "path": i, "subject": name, "cover
 	path := input.paths[i]
 	class := _hit_class(found, path)
 	not [class, path.access] in {["secret", "list"], ["env_file", "list"]}
+	true in {path.via != "work", class == "allow_rule"}
+}
+
+# Code that runs in an outside folder is likely to write there, but the line doesn't say so, and is
+# never refused or asked about for that alone. It gets to if an Edit rule allows it, or if the user is
+# asked about the folder anyway. What may not be written stays read-only.
+needs contains {"class": "works_outside", "path": i, "covered": _covered(i)} if {
+	some i
+	input.paths[i].via == "work"
+	folder := input.paths[i]
+	true in {_covered(i), _asked_about(folder)}
+	not i in restricted_paths
+	not folder.own
+	not _is_root(folder)
+	not holds(folder.real, data.table.guarded)
 }
 
 needs contains {"class": class, "path": i} if {
@@ -30,15 +45,25 @@ needs contains {"class": class, "path": i} if {
 }
 
 needs contains {"class": "reads_closed", "path": i} if {
-	some i, path in input.paths
-	path.access == "read"
-	path.unsearched
+	some i
+	input.paths[i].unsearched == true
+	input.paths[i].access == "read"
 }
+
+_asked_about(folder) if {
+	input.mode != "bypassPermissions"
+	some i, path in input.paths
+	[path.real, path.access] == [folder.real, "mention"]
+	not _covered(i)
+} else := false
 
 # The names of secrets may be listed, but no approval of that opens them.
 secret_paths := {i | some [i, _, class, _] in path_hits; class in {"secret", "env_file"}}
 
-changed_paths := {i: path | some i, path in input.paths; writes[path.access]}
+# A secret, a protected path, or one that a deny or ask rule names.
+restricted_paths := {i | some [i, _, class, _] in path_hits; class != "allow_rule"}
+
+changed_paths := {i: input.paths[i] | some access, i; writes[access] == true; input.paths[i].access == access}
 
 # The call names the path itself. An argument that only looks like one, as /api/v1 does, doesn't count.
 named(path) if {
@@ -46,16 +71,23 @@ named(path) if {
 	true in {path.access != "mention", path.exists, startswith(path.real, input.home)}
 }
 
-# Rules, secrets and protected paths are tried on a path's name and on what it resolves to.
+# Rules, secrets and protected paths are tried on a path's name and on what it resolves to. A line
+# often names one folder several times, so each name is looked up once.
 path_hits := {[i, name, entry.class, entry.rule] |
 	index := data.table.paths
-	some i, path in input.paths
-	some name in {path.name, path.real}
+	some name, named_so in _paths_by_name
 	some word in split(replace(lower(upper(name)), ".", "/"), "/")
 	some entry in index[word]
+	some i, _ in named_so
+	path := input.paths[i]
 	path.access in entry.access
 	regex.match(entry.pattern, name)
 	not _spared(entry, path, name)
+}
+
+_paths_by_name[name][i] if {
+	some i, path in input.paths
+	some name in [path.name, path.real]
 }
 
 _spared(entry, _, name) if {

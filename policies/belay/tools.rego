@@ -19,10 +19,10 @@ needs contains {"class": _tool_class, "covered": _tool_covered} if {
 }
 
 needs contains {"class": entry.class, "rule": entry.rule} if {
-	some entry in _tool_hits
+	some entry in tool_hits
 }
 
-_tool_hits := [entry |
+tool_hits := [entry |
 	index := data.table.tools
 	index != {}
 	some word in split(concat("", ["__", input.tool]), "__")
@@ -39,6 +39,6 @@ _tool_covered if hosts_allowed(-1)
 default all_allowed := false
 
 # A rule for the whole tool covers all that the call does, short of leaving the sandbox.
-all_allowed if _tool_hits[_].class == "allow_rule"
+all_allowed if tool_hits[_].class == "allow_rule"
 
 all_allowed if custom_allowed

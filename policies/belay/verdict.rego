@@ -12,28 +12,31 @@ package belay
 verdict := {
 	"decision": decision,
 	"level": level,
-	"findings": _findings,
+	"findings": findings,
 	"read_only": read_only,
 	"literal": literal_command,
 	"grant": grant,
 } if {
 	is_number(mode_column)
-	rank := min(array.concat([5], [finding.rank | some finding in _findings]))
-	decision := ["deny", "deny", "ask", "ask", "allow", "allow"][rank]
-	worst := max(array.concat([0], [finding.level | some finding in _findings]))
+	findings := [{"rank": rank, "level": max([least, row[6]]), "need": need} |
+		some noted in needs
+		need := object.union({"rule": -1, "command": -1, "path": -1, "subject": "", "covered": false}, noted)
+
+		# A class that has no row is blocked: deny rules, secrets, protected paths and the other built-in
+		# denials, and whatever a later classifier may come to report.
+		row := object.get(classes, need.class, ["block", "block", "block", "block", "block", "block", 3])
+		[rank, least] := object.get(_precedence, [row[mode_column], need.covered], [0, 3])
+	]
+	strictest := min(array.concat([5], [rank | rank := findings[_].rank]))
+	decision := ["deny", "deny", "ask", "ask", "allow", "allow"][strictest]
+	worst := max(array.concat([0], [one | one := findings[_].level]))
 	level := ["safe", "caution", "dangerous", "blocked"][worst]
 }
 
-_findings := [{"rank": rank, "level": max([level, row[6]]), "need": need} |
-	some noted in needs
-	need := object.union({"rule": -1, "command": -1, "path": -1, "subject": "", "covered": false}, noted)
-	row := object.get(classes, need.class, _blocked)
-	[rank, level] := object.get(_precedence, [row[mode_column], need.covered], [0, 3])
-]
-
-# A class that has no row is blocked: deny rules, secrets, protected paths and the other built-in
-# denials, and whatever a later classifier may come to report.
-_blocked := ["block", "block", "block", "block", "block", "block", 3]
+# METADATA
+# description: Which of the input's hosts and paths are restricted, for a grant or a folder that no call names.
+# entrypoint: true
+restricted := {"hosts": restricted_hosts, "paths": restricted_paths}
 
 # By a class's cell, and by whether an allow rule covers the need: its rank, and its least level.
 _precedence := {

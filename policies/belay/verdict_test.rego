@@ -9,6 +9,7 @@ _table := {
 		"class": "deny_rule", "rule": 1, "tool": "Bash", "pattern": `^\x00git\x00push(?:$|\x00)`,
 		"over": "operands", "flags": ["^--force$"], "own_flags": -1,
 	}]},
+	"restrict_starts": ["git"],
 	"programs": {"git": [{"class": "deny_rule", "rule": 1, "tool": "Bash", "operands": ["push"]}]},
 	"paths": {
 		"docs": [_path_entry("allow_rule", "^/w/docs/")],
@@ -16,7 +17,7 @@ _table := {
 		"env": [_path_entry("env_file", `/\.env$`)],
 	},
 	"hosts": {"example": [{
-		"class": "allow_rule", "rule": 3, "pattern": `^example\.com$`,
+		"class": "allow_rule", "rule": 3, "name": "example.com", "pattern": `^example\.com$`,
 		"tools": ["Bash", "Network"], "port": 0, "exact": true,
 	}]},
 	"commands": [],

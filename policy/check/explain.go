@@ -81,7 +81,7 @@ func (p *page) part(in *policy.Input, verdict policy.Verdict, command int, title
 		touched[verb] = append(touched[verb], object)
 	}
 	for _, path := range in.Paths {
-		if name := in.Short(path.Name); path.Command == command && path.Via != "folder" {
+		if name := in.Short(path.Name); path.Command == command && path.Via != "folder" && path.Via != "work" {
 			if path.Real != path.Name {
 				name += " -> " + in.Short(path.Real)
 			}

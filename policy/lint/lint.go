@@ -70,8 +70,9 @@ func Run(ctx context.Context, options policy.Options) ([]Finding, error) {
 		}
 	}
 	l.committed()
+	used := mentioned(l.options.Stack.Rego)
 	for _, module := range l.options.Stack.Rego {
-		l.rego(module)
+		l.rego(module, used[module.Layer])
 	}
 	slices.SortStableFunc(l.found, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	return l.found, ctx.Err()

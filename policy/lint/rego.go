@@ -12,8 +12,8 @@ import (
 	"github.com/belay-agent/belay/policy/layers"
 )
 
-// rego finds the custom rules that compile but can never apply.
-func (l *linter) rego(written layers.Module) {
+// rego finds the custom rules that compile but can never apply. used holds the names that their layer mentions.
+func (l *linter) rego(written layers.Module, used map[string]bool) {
 	module, err := ast.ParseModule(written.File, written.Source)
 	if err != nil {
 		return // Prepare has reported it
@@ -25,7 +25,7 @@ func (l *linter) rego(written layers.Module) {
 	}
 	for _, rule := range module.Rules {
 		name := rule.Head.Ref()[0].String()
-		if rule.Head.RuleKind() == ast.MultiValue && module.Package.Path.String() == "data.belay.custom" && l.uses(written.Layer, name) == 0 {
+		if rule.Head.RuleKind() == ast.MultiValue && module.Package.Path.String() == "data.belay.custom" && !used[name] {
 			if decisions := []string{"deny", "ask", "allow"}; !slices.Contains(decisions, name) {
 				report(rule.Location, name, "is a set that nothing reads; "+jsonc.Suggest(name, decisions))
 			}
@@ -42,16 +42,23 @@ func (l *linter) rego(written layers.Module) {
 	}
 }
 
-// uses counts the mentions of a name in the bodies of a layer's rules.
-func (l *linter) uses(layer layers.Layer, name string) (count int) {
-	for _, written := range l.options.Stack.Rego {
+// mentioned returns the names in the bodies and values of the rules, by layer.
+func mentioned(modules []layers.Module) map[layers.Layer]map[string]bool {
+	names := map[layers.Layer]map[string]bool{}
+	for _, written := range modules {
 		module, err := ast.ParseModule(written.File, written.Source)
-		if err != nil || written.Layer != layer {
+		if err != nil {
 			continue
 		}
+		if names[written.Layer] == nil {
+			names[written.Layer] = map[string]bool{}
+		}
 		visit := func(term *ast.Term) bool {
-			if term.Value.Compare(ast.Var(name)) == 0 || term.Value.Compare(ast.String(name)) == 0 {
-				count++
+			switch value := term.Value.(type) {
+			case ast.Var:
+				names[written.Layer][string(value)] = true
+			case ast.String:
+				names[written.Layer][string(value)] = true
 			}
 			return false
 		}
@@ -62,7 +69,7 @@ func (l *linter) uses(layer layers.Layer, name string) (count int) {
 			}
 		}
 	}
-	return count
+	return names
 }
 
 func possible(field, value string) bool {

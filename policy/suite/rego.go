@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/tester"
-
 	"github.com/belay-agent/belay/internal/jsonc"
 	"github.com/belay-agent/belay/policy"
 	"github.com/belay-agent/belay/policy/layers"
@@ -46,42 +43,22 @@ func runRego(ctx context.Context, stack *layers.Stack, files []string) ([]Result
 			}
 			sources[file] = string(data)
 		}
-		more, err := runModules(ctx, sources)
+		outcomes, err := policy.RunRegoTests(ctx, sources)
 		if err != nil {
 			return nil, err
 		}
-		results = append(results, more...)
-	}
-	return results, nil
-}
-
-func runModules(ctx context.Context, sources map[string]string) ([]Result, error) {
-	compiler, err := policy.NewCompiler()
-	if err != nil {
-		return nil, err
-	}
-	modules := map[string]*ast.Module{}
-	for name, source := range sources {
-		if modules[name], err = ast.ParseModule(name, source); err != nil {
-			return nil, err
+		for _, outcome := range outcomes {
+			result := Result{File: outcome.Location.File, Line: outcome.Location.Row, Name: outcome.Name}
+			switch {
+			case outcome.Skip:
+				continue
+			case outcome.Error != nil:
+				result.Failure = outcome.Error.Error()
+			case outcome.Fail:
+				result.Failure = "the test is false or undefined"
+			}
+			results = append(results, result)
 		}
-	}
-	outcomes, err := tester.NewRunner().SetCompiler(compiler).SetModules(modules).RaiseBuiltinErrors(true).RunTests(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	var results []Result
-	for outcome := range outcomes {
-		result := Result{File: outcome.Location.File, Line: outcome.Location.Row, Name: outcome.Name}
-		switch {
-		case outcome.Skip:
-			continue
-		case outcome.Error != nil:
-			result.Failure = outcome.Error.Error()
-		case outcome.Fail:
-			result.Failure = "the test is false or undefined"
-		}
-		results = append(results, result)
 	}
 	return results, nil
 }

@@ -99,6 +99,7 @@ func Run(ctx context.Context, options policy.Options, paths []string) ([]Result,
 	}
 	// A test means the same on every machine.
 	options.Confined, options.NoSandbox = func() bool { return true }, false
+	options.Distrust = true // a project's tests are run whether or not it is trusted
 	engine, err := policy.New(options)
 	if err == nil {
 		err = engine.Prepare()
