@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/belay-agent/belay/internal/console"
@@ -60,7 +61,7 @@ func (u *ui) approval(ready bool, width, room int) pane {
 	}
 	scrolled := b.body
 	if free < min(len(b.body), 3)+len(details) {
-		scrolled, details = append(scrolled[:len(scrolled):len(scrolled)], details...), nil
+		scrolled, details = append(slices.Clip(scrolled), details...), nil
 	}
 	b.total, b.height = len(scrolled), min(max(free-len(details), 1), len(scrolled))
 	if marked >= b.height {

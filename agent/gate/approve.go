@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-agent/belay/agent/event"
 	"github.com/belay-agent/belay/policy"
+	"github.com/belay-agent/belay/policy/audit"
 	"github.com/belay-agent/belay/policy/call"
 	"github.com/belay-agent/belay/sandbox"
 )
@@ -37,11 +38,12 @@ func (p *prepared) approve(ctx context.Context) {
 	p.record.Approver, p.record.Remembered = answer.approver, p.remember(answer, q.Remember)
 	if err := answer.refusal(); err != nil {
 		p.record.Note = answer.Message
-		p.denied, p.unanswered = ctx.Err() == nil, errors.Is(err, ErrUnanswered)
+		// A question that the user broke off was not approved, and must not be shown as if it were.
+		p.denied, p.unanswered = ctx.Err() == nil || answer.approver == audit.ByUser, errors.Is(err, ErrUnanswered)
 		switch {
 		case p.unanswered:
 			p.stopped = unanswered(p.verdict)
-		case p.denied:
+		case ctx.Err() == nil:
 			p.stopped = fmt.Sprintf("Denied: %v. Don't try it another way; do as they say, or ask them.", err)
 		}
 	}

@@ -20,10 +20,11 @@ const (
 	lostTime = time.Second
 )
 
-// input is what came in one burst: a paste, and then keys.
+// input is what came in one burst: keys, or a paste with the keys around it.
 type input struct {
-	paste string
 	keys  []stroke
+	paste string
+	after []stroke
 }
 
 // alone reports whether the input is one key and nothing else.
@@ -43,6 +44,8 @@ type burst struct {
 	// keys is the burst if it was typed, and text if it was pasted.
 	keys []stroke
 	text strings.Builder
+	// lead is the keys that came before a marked paste.
+	lead []stroke
 	// entered is set by Enter, and commands by a key that writes nothing.
 	entered, commands bool
 	// pasted is set once the burst can be nothing else, and open between the marks of a paste.
@@ -51,6 +54,9 @@ type burst struct {
 }
 
 func (b *burst) mark(start bool, when time.Time) {
+	if start && !b.pasted {
+		*b = burst{lead: b.keys}
+	}
 	b.pasted, b.open, b.last = true, start, stroke{when: when}
 }
 
@@ -107,9 +113,9 @@ func (b *burst) gap() time.Duration {
 func (b *burst) input() input {
 	switch text := b.text.String(); {
 	case b.pasted, b.long() && !b.entered:
-		return input{paste: text}
+		return input{keys: b.lead, paste: text}
 	case b.long():
-		return input{paste: strings.TrimSuffix(text, "\n"), keys: []stroke{b.last}}
+		return input{paste: strings.TrimSuffix(text, "\n"), after: []stroke{b.last}}
 	}
 	return input{keys: b.keys}
 }

@@ -29,14 +29,17 @@ func (d *Driver) Listen(events <-chan tcell.Event, other func(tcell.Event)) {
 func (d *Driver) take(in input) {
 	a := d.Approval()
 	guarded := a != nil && a.Message == nil && !in.alone()
-	if in.paste != "" {
-		d.Paste(in.paste)
-	}
-	for _, s := range in.keys {
-		if !guarded || s.key != "enter" {
-			d.view.Press(s.key, s.when)
+	press := func(keys []stroke) {
+		for _, s := range keys {
+			if !guarded || s.key != "enter" {
+				d.view.Press(s.key, s.when)
+			}
 		}
 	}
+	if press(in.keys); in.paste != "" {
+		d.Paste(in.paste)
+	}
+	press(in.after)
 	if a != nil && !in.alone() {
 		a.pending = nil
 	}

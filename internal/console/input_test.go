@@ -62,9 +62,9 @@ func decode(t *testing.T, pause time.Duration, pieces ...string) (got []string) 
 		for time.Sleep(time.Minute); len(inputs) > 0; {
 			in := <-inputs
 			if in.paste != "" {
-				got = append(got, "«"+in.paste+"»")
+				in.keys = append(in.keys, stroke{key: editor.Key("«" + in.paste + "»")})
 			}
-			for _, s := range in.keys {
+			for _, s := range slices.Concat(in.keys, in.after) {
 				got = append(got, string(s.key))
 			}
 		}
@@ -124,6 +124,7 @@ func TestTypingAndPastes(t *testing.T) {
 		"lines that a script joins with LF": {0, []string{"a\nb\r"}, "a ctrl+j b enter"},
 		"a command before a long line":      {0, []string{"\x15" + strings.Repeat("x", 40)}, "ctrl+u" + strings.Repeat(" x", 40)},
 		"an input method's word":            {0, []string{"\x1b[0;1;101:110:116:101:114u"}, "e n t e r"},
+		"a key just before a marked paste":  {0, []string{"\x1b[F\x1b[200~a\x1b[201~"}, "end «a»"},
 		"two lines":                         {0, []string{"a\rb\r"}, "«a\nb\n»"},
 		"a line that ends in CR LF":         {0, []string{"go\r\n"}, "«go\n»"},
 		"a stall after the first line":      {30 * ms, []string{"a\r", "b\r"}, "«a\nb\n»"},
@@ -157,7 +158,7 @@ func TestOnlyATypedKeyAnswers(t *testing.T) {
 	for sent, answers := range map[string]bool{
 		"y": true, "\x1b[121u\x1b[121;1:3u": true,
 		"y\r": false, "y\n": false, "\ry": false, "yes\r": false, "\ty": false, "y\x01": false, "\x1b[200~y\x1b[201~": false,
-		"my text\r": false, "y\ry\r": false, strings.Repeat("y", 40) + "\r": false, "\x1b[121;1:3u": false, "\x1b[89;21;121;0;0;1_": false,
+		"my text\r": false, "y\x1b[200~a\x1b[201~": false, "y\ry\r": false, strings.Repeat("y", 40) + "\r": false, "\x1b[121;1:3u": false, "\x1b[89;21;121;0;0;1_": false,
 	} {
 		for _, lineAnswers := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {

@@ -13,15 +13,19 @@ import (
 	"github.com/belay-agent/belay/providers/mock"
 )
 
-// twins has two sub-agents run one command. The user answers only once both calls have been judged.
-// It returns how often they were asked, and how many of the commands printed "it-ran".
+// twins has two sub-agents run one command. The user answers only once both calls have been judged,
+// and have sent their requests if they keep a curl.log. It returns how often the user was asked, and
+// how many of the commands printed "it-ran".
 func (w *world) twins(command string, answers []sdk.PermissionOptionId, flags ...string) (asked, ran int) {
 	w.t.Helper()
 	e := w.delegating(map[string][]mock.Turn{
 		"do the job": {{Calls: []mock.Call{task("", "one"), task("", "two")}}}, "one": {bash(command)}, "two": {bash(command)},
 	}).editor(answers, flags...)
 	e.ponder = func() {
-		eventually(w.t, "both calls", func() (both bool) {
+		eventually(w.t, "both calls", func() bool {
+			if w.exists("curl.log") && strings.Count(w.read("curl.log"), "> GET") < 2 {
+				return false
+			}
 			calls := 0
 			for line := range strings.Lines(e.text()) {
 				if strings.Contains(line, `"sessionUpdate":"tool_call"`) && strings.Contains(line, `"kind":"execute"`) {
@@ -60,7 +64,7 @@ func TestAWaitingQuestionIsJudgedAgain(t *testing.T) {
 				testenv.Linux(t, "a sandbox that reports what it refuses")
 				testenv.Need(t, "curl")
 			}
-			w := newWorld(t, "done", "it-ran", "data.sh", "cat ../data/a.txt", "get.sh", "curl -sSf --noproxy '' "+server.URL)
+			w := newWorld(t, "done", "it-ran", "data.sh", "cat ../data/a.txt", "get.sh", "curl -vsSf --noproxy '' "+server.URL+" 2>>curl.log")
 			testenv.Write(t, w.home, "data/a.txt", "it-ran")
 			if c.hook != "" {
 				w.hooked("Bash", "PreToolUse", c.hook)

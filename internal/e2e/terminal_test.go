@@ -160,6 +160,7 @@ func TestTerminalApproveDenyAndResume(t *testing.T) {
 	term.answer("y")
 	term.await("│ touch refused")
 	term.answer("m")
+	term.await("│ No:")
 	term.enter("use another name")
 	term.await("not approved", "is denied. Open a pull request.", "rule Bash(git push:*) (~/.belay/tools.json:1)", "│ touch always", "Always  Edit(./always)")
 	term.answer("a")
@@ -245,6 +246,18 @@ func TestTerminalPlanModeGoesBack(t *testing.T) {
 	for _, step := range [][2]string{{"/mode chat", "chat"}, {"/plan", "plan"}, {"/plan off", "chat"}} {
 		term.enter(step[0])
 		term.await(step[1] + " ·")
+	}
+}
+
+func TestTerminalInterruptedQuestionIsNotApproved(t *testing.T) {
+	t.Parallel()
+	term := newWorld(t).script(bash("touch made")).terminal("")
+	term.enter("go")
+	term.await("Run this command?")
+	term.keys("Escape")
+	term.await("not approved", "Not run: the user interrupted.")
+	if term.exists("made") {
+		t.Error("the command ran")
 	}
 }
 
