@@ -14,6 +14,8 @@ import (
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/belay-agent/belay/sandbox/files"
 )
 
 // MaxSize is the largest file that is read, in bytes.
@@ -33,7 +35,11 @@ func (p *Problem) Error() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Lin
 
 // ReadFile reads a regular file of at most MaxSize. It never waits on a pipe or a device.
 func ReadFile(path string) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	var f *os.File
+	err := files.Patiently(func() (err error) { // Windows refuses to open a file while another belay replaces it
+		f, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
