@@ -130,8 +130,8 @@ func (c *Call) String(arg int) (string, error) {
 		if err := c.Read(address, part); err != nil {
 			return "", err
 		}
-		if end := bytes.IndexByte(part, 0); end >= 0 {
-			return string(text) + string(part[:end]), nil
+		if last, _, ended := bytes.Cut(part, []byte{0}); ended {
+			return string(text) + string(last), nil
 		}
 		text, address = append(text, part...), address+uint64(len(part))
 	}
