@@ -44,6 +44,7 @@ type broker struct {
 	// standIns are descriptors, by the paths that the command takes them to have.
 	standIns map[string]int
 	last     lastFolder
+	search   search
 }
 
 // call is one system call in the broker's hands.

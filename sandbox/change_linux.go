@@ -62,6 +62,7 @@ func (c *call) make(t *target, kind uint32, create func() error) error {
 }
 
 func (c *call) made(path string) {
+	c.engine.made.Add(1)
 	c.engine.box.scratch.record(path, true)
 	c.noteRepository(path)
 	if strings.HasSuffix(path, "/index.lock") {

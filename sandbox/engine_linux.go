@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +32,8 @@ type engine struct {
 	// changing is held from judging a change to files until it is made, for all of the session's
 	// commands, so that none can rearrange what another's broker has just looked at.
 	changing sync.Mutex
+	// made counts the names that the brokers have made.
+	made atomic.Int64
 
 	calls func() *callTable
 	umask func() uint32

@@ -200,6 +200,22 @@ func TestASearchIsHeldByLandlockAlone(t *testing.T) {
 	})
 }
 
+func TestALongSearchSeesNewFiles(t *testing.T) {
+	s := repository(t, 0)
+	for i := range 2 * longSearch {
+		testenv.Write(t, s.work, fmt.Sprint("many/", i), "")
+	}
+	s.must("true")
+	time.Sleep(clockTick)
+	o := s.run(`grep -r . many .; echo fresh >new; grep -r fresh .`)
+	if strings.Contains(o.output, secret) || !strings.Contains(o.output, "./new:fresh") {
+		t.Errorf("got %s", o.output)
+	}
+	if got := s.run("grep -r . api").Refusals; len(got) != 1 || got[0].Target != s.path("api/.env") {
+		t.Errorf("a short search was told of %+v", got)
+	}
+}
+
 func TestCrowdedFolder(t *testing.T) {
 	s := confinedSite(t, ".env", secret)
 	for i := range 2 * crowded {
@@ -290,7 +306,7 @@ func TestSecretsAreFoundWithoutInotify(t *testing.T) {
 	w.forget()
 	w.found, w.spare = map[string]finding{}, 0
 	w.look(s.work)
-	eventually(t, "the folders to settle", func() bool { w.look(s.work); return w.pollsUnchanged() })
+	eventually(t, "the folders to settle", func() bool { w.look(s.work); return unchanged(w.polled) })
 	testenv.Write(t, s.work, "docs/.env", secret)
 	defer w.forget()
 	if _, ok := w.current()[s.path("docs/.env")]; !ok {

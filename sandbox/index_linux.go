@@ -114,7 +114,7 @@ func (w *watchedTree) current() map[string]finding {
 	defer w.mu.Unlock()
 	var stat unix.Stat_t
 	_ = unix.Lstat(w.root, &stat)
-	if w.found == nil || w.identity != inodeOf(&stat) || !w.pollsUnchanged() || !w.catchUp() {
+	if w.found == nil || w.identity != inodeOf(&stat) || !unchanged(w.polled) || !w.catchUp() {
 		w.identity = inodeOf(&stat)
 		w.rescan()
 	}
@@ -192,8 +192,9 @@ func settledTime(dir string) (unix.Timespec, bool) {
 	return stat.Ctim, true
 }
 
-func (w *watchedTree) pollsUnchanged() bool {
-	for dir, before := range w.polled {
+// unchanged reports whether folders still have their settled times.
+func unchanged(folders map[string]unix.Timespec) bool {
+	for dir, before := range folders {
 		if now, ok := settledTime(dir); !ok || now != before {
 			return false
 		}

@@ -19,6 +19,9 @@ func (c *call) open(n name, flags, mode int) error {
 	if flags&unix.O_PATH != 0 {
 		return errContinue
 	}
+	if flags&writeFlags == 0 && n.dir != unix.AT_FDCWD && c.isPlainSearch() {
+		return errContinue
+	}
 	path, err := c.String(n.arg)
 	if flags&unix.O_NOFOLLOW != 0 && !strings.HasSuffix(path, "/") || flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL {
 		n = n.itself()
@@ -73,35 +76,6 @@ func (c *call) landlockDecides(n name, path string) bool {
 		unix.Close(fd)
 	}
 	return c.plan.covers(full)
-}
-
-// lastFolder remembers where the last read started. If it errs, Landlock refuses an open file.
-type lastFolder struct {
-	// descriptors is the folder in /proc that lists those of thread.
-	thread      int32
-	descriptors *os.File
-	inode       inode
-	changed     unix.Timespec
-	covered     bool
-}
-
-// inCoveredFolder takes one system call for each file of a recursive search.
-func (c *call) inCoveredFolder(dir int) bool {
-	last := &c.last
-	if last.thread != c.Thread {
-		last.descriptors.Close()
-		last.thread = c.Thread
-		last.descriptors, _ = os.OpenFile(c.proc()+"/fd", unix.O_PATH, 0)
-	}
-	var stat unix.Stat_t
-	if unix.Fstatat(int(last.descriptors.Fd()), strconv.Itoa(dir), &stat, 0) != nil {
-		return false
-	}
-	if last.inode != inodeOf(&stat) || last.changed != stat.Ctim {
-		path, err := readLink(c.fdLink(dir))
-		last.inode, last.changed, last.covered = inodeOf(&stat), stat.Ctim, err == nil && filepath.IsAbs(path) && c.plan.covers(path)
-	}
-	return last.covered
 }
 
 // goVersionList ends the name of a module's versions in the user's module cache. That cache serves as a

@@ -27,8 +27,8 @@ type layout struct {
 	// hidden are closed paths in them. split are the folders above those, which get no rule of their
 	// own, since Landlock can't take away what it gave a folder.
 	hidden, split roots
-	// grows is set if the command can add to a split folder, or the broker knows of more to open.
-	grows bool
+	// grows is set if the command can add to a split folder, and brokered if the broker knows of more to open.
+	grows, brokered bool
 	// inspects is set for a command that runs none of the project's programs.
 	inspects bool
 }
@@ -36,7 +36,7 @@ type layout struct {
 func (e *engine) layout(a Access, inspects bool) layout {
 	b := e.box
 	granted := a.read.outermost()
-	l := layout{hidden: roots{}, split: roots{}, listed: a.list.outermost(), inspects: inspects, grows: len(a.open) > 0}
+	l := layout{hidden: roots{}, split: roots{}, listed: a.list.outermost(), inspects: inspects, brokered: len(a.open) > 0}
 	others := append(b.system().outermost(), b.scratch.entries()...)
 	l.open = append(others, granted...)
 	hide := func(found map[string]finding) {
@@ -53,7 +53,7 @@ func (e *engine) layout(a Access, inspects bool) layout {
 	for _, root := range granted {
 		if inspects && root == b.workspace && e.index.scanning.Load() {
 			// Rather than wait for the scan, have the broker judge every file.
-			l.hidden[root], l.grows = true, true
+			l.hidden[root], l.brokered = true, true
 		} else {
 			hide(e.index.hidden(root, a.floats(root)))
 		}
@@ -80,7 +80,7 @@ func (e *engine) layout(a Access, inspects bool) layout {
 // signature is equal for two layouts that need the same rules. It is empty if that can't be told.
 func (l layout) signature() string {
 	var text strings.Builder
-	fmt.Fprintln(&text, l.grows, l.inspects)
+	fmt.Fprintln(&text, l.grows, l.brokered, l.inspects)
 	for _, path := range slices.Sorted(maps.Keys(l.hidden)) {
 		text.WriteString(path + "\x00")
 	}
@@ -109,6 +109,9 @@ type plan struct {
 	// trapAll sends the broker the reads that start at a descriptor too, as those of a recursive
 	// search do. Without it they go straight to Landlock, at full speed.
 	trapAll bool
+	// settled has the change times of the split folders. Landlock knows of all in them while those hold.
+	// It is nil if it never did.
+	settled map[string]unix.Timespec
 }
 
 // plans is a session's pool of plans.
@@ -184,7 +187,13 @@ func (p *plan) build(e *engine, l layout) (err error) {
 	if p.ruleset, err = newRuleset(min(e.abi, 2)); err != nil {
 		return err
 	}
-	p.whole, p.parted, p.trapAll = roots{}, maps.Clone(l.split), l.grows
+	p.whole, p.parted, p.trapAll = roots{}, maps.Clone(l.split), l.grows || l.brokered
+	if p.settled = nil; !l.brokered {
+		p.settled = map[string]unix.Timespec{}
+		for dir := range l.split {
+			p.settled[dir], _ = settledTime(dir)
+		}
+	}
 	for _, path := range []string{os.DevNull, ownTerminal} {
 		p.ruleset.allow(unix.AT_FDCWD, path, deviceRight)
 	}
@@ -240,7 +249,7 @@ func (p *plan) allowEntries(dir string, l layout) {
 		if kind.IsDir() || files <= crowded || !l.inspects && unix.Faccessat(fd, name, unix.X_OK, 0) == nil {
 			p.ruleset.allow(fd, name, readRights)
 		} else {
-			p.trapAll = true
+			p.trapAll, p.settled = true, nil
 		}
 		return true
 	})
