@@ -4,7 +4,8 @@ package claude
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -22,18 +23,18 @@ const maxEventSize = 64 << 20
 
 // Event is what Claude Code sends before a tool call.
 type Event struct {
-	Name  string          `json:"hook_event_name"`
-	Tool  string          `json:"tool_name"`
-	Input json.RawMessage `json:"tool_input"`
-	Dir   string          `json:"cwd"`
-	Mode  string          `json:"permission_mode"`
-	Agent string          `json:"agent_type"`
+	Name  string         `json:"hook_event_name"`
+	Tool  string         `json:"tool_name"`
+	Input jsontext.Value `json:"tool_input"`
+	Dir   string         `json:"cwd"`
+	Mode  string         `json:"permission_mode"`
+	Agent string         `json:"agent_type"`
 }
 
 // Read reads an event.
 func Read(in io.Reader) (Event, error) {
 	var event Event
-	if err := json.NewDecoder(io.LimitReader(in, maxEventSize)).Decode(&event); err != nil {
+	if err := json.UnmarshalDecode(jsontext.NewDecoder(io.LimitReader(in, maxEventSize), jsontext.AllowInvalidUTF8(true)), &event); err != nil {
 		return event, fmt.Errorf("stdin must hold a PreToolUse event as JSON: %w", err)
 	}
 	switch {
@@ -62,7 +63,7 @@ func (a Answer) Write(out io.Writer) error {
 		} `json:"hookSpecificOutput"`
 	}
 	reply.Output.Event, reply.Output.Answer = "PreToolUse", a
-	return json.NewEncoder(out).Encode(reply)
+	return json.MarshalEncode(jsontext.NewEncoder(out), reply, jsontext.AllowInvalidUTF8(true))
 }
 
 // bookkeeping lists the tools of Claude Code's that touch nothing but its own session.
