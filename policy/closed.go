@@ -278,6 +278,12 @@ func (e *Engine) Boundary() sandbox.Boundary {
 			boundary.Locked = append(boundary.Locked, rule.Pattern)
 		}
 	}
+	// A granted folder may hold other repositories. Those nested in the workspace are its tests' to make.
+	for _, name := range gitPatterns() {
+		boundary.Locked = append(boundary.Locked, sandbox.Pattern{
+			Glob: "/**/.git/" + name, Except: []string{rooted(e.places.Workspace, "**")}, Floats: true, Why: "it is a protected path",
+		})
+	}
 	for _, glob := range e.own() {
 		boundary.Locked = append(boundary.Locked, sandbox.Pattern{Glob: glob, Why: "it is a protected path"})
 	}

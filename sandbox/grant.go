@@ -2,6 +2,8 @@
 // Boundary, and knows no rules.
 package sandbox
 
+import "strings"
+
 // Boundary is what stays closed for a whole session, whatever folder a Grant opens.
 type Boundary struct {
 	Workspace string
@@ -20,14 +22,18 @@ type Pattern struct {
 	Except []string
 	// FilesOnly keeps the pattern from matching folders.
 	FilesOnly bool
-	// Secret patterns yield to Boundary.Public. One that starts with /**/ holds in the workspace and
-	// in granted folders, but not in scratch space, caches or system files.
+	// Secret patterns yield to Boundary.Public. One that starts with /**/ floats.
 	Secret bool
+	// Floats makes a pattern hold in the workspace and in granted folders, but not in scratch space,
+	// caches or system files.
+	Floats bool
 	// Soft patterns yield to Grant.Open. Those of deny rules and protected paths don't.
 	Soft bool
 	// Why names the rule behind the pattern, for the message of a refusal.
 	Why string
 }
+
+func (p Pattern) floats() bool { return p.Floats || p.Secret && strings.HasPrefix(p.Glob, "/**/") }
 
 // Grant is what one call may reach. The zero Grant is nothing: a command gets only system files,
 // toolchains and its scratch space. Paths are absolute, and a folder covers all in it.

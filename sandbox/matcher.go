@@ -14,7 +14,7 @@ import (
 
 // matcher holds a Boundary's patterns. It is not changed once it is built.
 type matcher struct {
-	// floating has the secrets that are known by their name alone, anchored all other patterns.
+	// floating has what is known by its name alone, anchored all other patterns.
 	anchored, floating node
 	fold               bool
 	// hidden and followed, which has each link on a pattern's way with its target, are what it was made from.
@@ -31,7 +31,7 @@ func newMatcher(hidden, locked []Pattern, fold bool) *matcher {
 			r.Except = append(r.Except, m.key(glob))
 		}
 		root := &m.anchored
-		if p.Secret && strings.HasPrefix(p.Glob, "/**/") {
+		if p.floats() {
 			root = &m.floating
 		}
 		for _, glob := range alternatives(m.key(p.Glob)) {

@@ -111,7 +111,7 @@ func (a Access) profileRule(pattern Pattern, public, made []string) seatbelt.Rul
 			}
 		}
 	}
-	if pattern.Secret && strings.HasPrefix(pattern.Glob, "/**/") {
+	if pattern.floats() {
 		r.Spared, r.Despite = append(b.system().outermost(), made...), append(a.read.outermost(), b.workspace)
 	}
 	return r

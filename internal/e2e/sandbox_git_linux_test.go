@@ -37,6 +37,21 @@ func TestSandboxGitInit(t *testing.T) {
 	}
 }
 
+func TestSandboxGitInGrantedFolders(t *testing.T) {
+	t.Parallel()
+	w := sandboxWorld(t, ".gitignore", ".env\n").commit().tools(`{"sandbox": {"write": ["~/src"]}}`)
+	other := filepath.Join(w.home, "src", "other")
+	testenv.Write(t, other, "file", "")
+	testenv.Git(t, other, "init", "-q")
+	w.run(0, "run", "sh", "-ec", sandboxGit+`git clone -q . ~/src/clone; git -C ~/src/clone commit -q --allow-empty -m cloned; rm -rf ~/src/clone
+		for dir in nested "$TMPDIR/scratch"; do git init -q "$dir"; git -C "$dir" config core.fsmonitor free; done
+		cd ~/src/other; git add file; git commit -qm committed`)
+	o := w.run(1, "run", "sh", "-c", `cd ~/src/other; git config core.fsmonitor planted; echo >.git/hooks/pre-commit; mv .git old; cd ..; mv other moved`)
+	contains(t, o.stderr, "refused writing "+filepath.Join(other, ".git/hooks/pre-commit"))
+	lacks(t, testenv.Read(t, other, ".git/config"), "planted")
+	contains(t, testenv.Git(t, other, "log"), "committed")
+}
+
 func TestSandboxGitWorktreesAndSubmodules(t *testing.T) {
 	t.Parallel()
 	w := sandboxSuperproject(t)

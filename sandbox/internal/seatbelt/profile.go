@@ -82,6 +82,9 @@ func closed(rules []Rule) filter {
 func ancestors(rules []Rule) []string {
 	var globs []string
 	for _, r := range rules {
+		if len(r.Spared) > 0 {
+			continue // It holds only in some places, where the folders are Pinned.
+		}
 		for _, glob := range r.Globs {
 			for dir := path.Dir(strings.TrimSuffix(glob, "/**")); len(dir) > 1; dir = path.Dir(dir) {
 				if path.Base(dir) != "**" {
