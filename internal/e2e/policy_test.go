@@ -159,6 +159,8 @@ func TestPolicyHookForClaudeCode(t *testing.T) {
 		}
 	}
 	// Only exit status 2 blocks the call.
+	w.stdin = `{"tool_name": "Bash", "tool_name": "AskUserQuestion", "tool_input": {"command": "git push"}}`
+	w.run(2, "hook")
 	w.write(".belay/tools.json", "{")
 	w.run(2, "hook")
 	w.stdin = "{"
