@@ -49,9 +49,9 @@ func gitReaders() []program {
 			{names: "write", does: changes | narrow},
 			{names: "expire delete drop", does: destroys},
 		}},
-		{names: "config", does: narrow, spell: gitConfigKeys, more: gitConfig,
+		{names: "config", does: narrow | inOrder, spell: gitConfigWords, more: gitConfig,
 			flags: "-f,--file= --blob= --global --system --local --worktree --get --get-all --get-regexp --get-urlmatch -l,--list -t,--type= " +
-				"--default= --add --replace-all --unset --unset-all --rename-section --remove-section -e,--edit:code"},
+				"--default= --comment= --value= --url= --add --replace-all --unset --unset-all --rename-section --remove-section -e,--edit:code"},
 	}
 }
 
@@ -255,8 +255,17 @@ func gitReflogShows(v *invocation) {
 	}
 }
 
-// gitConfigKeys accepts the name of a ref inside a key that is only looked up, as in branch.NAME.remote.
-func gitConfigKeys(v *invocation) {
+const gitConfigVerbs = "get list set unset edit rename-section remove-section"
+
+// gitConfigWords reads the options after a verb. Those after a key are its value, as git takes them.
+// It accepts the name of a ref inside a key that is only looked up, as in branch.NAME.remote.
+func gitConfigWords(v *invocation) {
+	if words := v.operands; len(words) > 1 && among(words[0].text, gitConfigVerbs) {
+		if v.operands = words[:1:1]; v.known > len(v.subs) {
+			v.known = -1
+		}
+		v.scan(words)
+	}
 	if v.has("--get", "--get-all") && !slices.ContainsFunc(v.args, func(a word) bool { return a.unknown && !strings.HasPrefix(a.start(), "branch.") }) {
 		v.traits |= revisions
 	}
@@ -308,7 +317,7 @@ func gitBranchFlags(v *invocation) {
 
 // gitRefs handles branch and tag, which list unless they are given a name to create.
 func gitRefs(c *command) {
-	lists := c.has("--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at", "-n") && !c.has("--no-list")
+	lists := c.has("--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at", "-n") && !c.takesBack("--list", "--points-at")
 	if len(c.operands) > 0 && !lists {
 		c.does |= changes
 	}
@@ -317,10 +326,18 @@ func gitRefs(c *command) {
 	}
 }
 
+// takesBack reports whether the --no- form of one of git's options is given, in full or cut short.
+func (c *command) takesBack(names ...string) bool {
+	return slices.ContainsFunc(c.flags, func(f flag) bool {
+		start, negated := strings.CutPrefix(f.name, "--no-")
+		return negated && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "--"+start) })
+	})
+}
+
 func gitConfig(c *command) {
-	operands := c.operands
-	reads := c.has("--get", "--get-all", "--get-regexp", "--get-urlmatch", "--list") || len(operands) <= 1
-	if len(operands) > 0 && among(operands[0].text, "get list set unset edit rename-section remove-section") {
+	operands, lookups := c.operands, []string{"--get", "--get-all", "--get-regexp", "--get-urlmatch", "--list"}
+	reads := c.has(lookups...) && !c.takesBack(lookups...) || len(operands) <= 1
+	if len(operands) > 0 && among(operands[0].text, gitConfigVerbs) {
 		reads = among(operands[0].text, "get list")
 	}
 	reads = reads && !c.has("--add", "--replace-all", "--unset", "--unset-all", "--rename-section", "--remove-section", "--edit")
@@ -329,7 +346,7 @@ func gitConfig(c *command) {
 	case reads:
 		c.path(file, Read)
 		return
-	case named:
+	case named && !c.takesBack("--file"):
 	case c.has("--global"):
 		file = below(c.lookup("HOME"), literal(".gitconfig"))
 	case c.has("--system"):
