@@ -93,7 +93,7 @@ func (d *Driver) answerAfter(a *Approval, key editor.Key, wait time.Duration) {
 	var timer *time.Timer
 	timer = time.AfterFunc(wait, func() {
 		d.Post(func() {
-			if a.pending == timer && d.Approval() == a {
+			if a.pending == timer && d.Approval() == a && !d.arriving {
 				a.Answer(string(key))
 			}
 		})

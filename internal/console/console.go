@@ -96,6 +96,8 @@ type Driver struct {
 	asked   []*Approval
 	pickers []*Picker
 	files   fileIndex
+	// arriving is set while keys have come that are still being gathered. The key before them did not stand alone.
+	arriving bool
 	// quitUntil is when a second Ctrl+C or Ctrl+D no longer quits.
 	quitUntil time.Time
 	// cycledFrom is the mode at which the user began to step through the modes. It is empty once

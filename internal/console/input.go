@@ -14,7 +14,8 @@ import (
 // as one piece, and the rest to other.
 func (d *Driver) Listen(events <-chan tcell.Event, other func(tcell.Event)) {
 	d.spawn(func() {
-		gather(events, func(in input) { d.Post(func() { d.take(in) }) }, func(ev tcell.Event) {
+		begin := func() { d.Post(func() { d.arriving = true }) }
+		gather(events, begin, func(in input) { d.Post(func() { d.take(in) }) }, func(ev tcell.Event) {
 			if failure, failed := ev.(*tcell.EventError); failed {
 				d.Post(func() { d.Stop(fmt.Errorf("the terminal is gone: %w", failure)) })
 			} else {
@@ -27,6 +28,7 @@ func (d *Driver) Listen(events <-chan tcell.Event, other func(tcell.Event)) {
 // take hands input to the view. Only a key that stands alone answers a question, unless the user is
 // already writing a refusal.
 func (d *Driver) take(in input) {
+	d.arriving = false
 	a := d.Approval()
 	guarded := a != nil && a.Message == nil && !in.alone()
 	press := func(keys []stroke) {
@@ -46,12 +48,14 @@ func (d *Driver) take(in input) {
 }
 
 // gather hands on the keys in bursts, each once the terminal has fallen quiet, and other events at once.
-func gather(events <-chan tcell.Event, deliver func(input), other func(tcell.Event)) {
+// It calls begin at a burst's first event.
+func gather(events <-chan tcell.Event, begin func(), deliver func(input), other func(tcell.Event)) {
 	var b burst
 	var quiet <-chan time.Time
+	begun := false
 	flush := func() {
 		deliver(b.input())
-		b, quiet = burst{}, nil
+		b, quiet, begun = burst{}, nil, false
 	}
 	for {
 		select {
@@ -78,6 +82,10 @@ func gather(events <-chan tcell.Event, deliver func(input), other func(tcell.Eve
 				other(ev)
 				continue
 			}
+		}
+		if !begun {
+			begun = true
+			begin()
 		}
 		if quiet = nil; !b.open {
 			quiet = time.After(b.gap())

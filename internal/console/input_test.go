@@ -57,7 +57,7 @@ func decode(t *testing.T, pause time.Duration, pieces ...string) (got []string) 
 	synctest.Test(t, func(t *testing.T) {
 		events, send := connect(t)
 		inputs := make(chan input, 100)
-		go gather(events, func(in input) { inputs <- in }, func(tcell.Event) {})
+		go gather(events, func() {}, func(in input) { inputs <- in }, func(tcell.Event) {})
 		send(pause, pieces...)
 		for time.Sleep(time.Minute); len(inputs) > 0; {
 			in := <-inputs
@@ -186,4 +186,36 @@ func TestOnlyATypedKeyAnswers(t *testing.T) {
 			})
 		}
 	}
+}
+
+// A paste that the terminal doesn't mark can come in pieces, of which the first may be a choice's key.
+func TestTheFirstKeyOfASlowPasteDoesNotAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := new(bare)
+		b.d = New(t.Context(), b, b, Options{})
+		events, send := connect(t)
+		b.d.Listen(events, func(tcell.Event) {})
+		answered := make(chan event.Answer, 1)
+		go func() { answered <- b.d.ask(t.Context(), event.Question{}) }()
+		run := func(span time.Duration) {
+			for range span / time.Millisecond {
+				time.Sleep(time.Millisecond)
+				synctest.Wait()
+				b.d.Drain()
+			}
+		}
+		run(time.Second)
+		b.d.Approval().Shown()
+		run(time.Second)
+		send(0, "y")
+		run(2 * keyGap)
+		send(0, "arn install\ryarn test\r")
+		if run(time.Second); len(answered) > 0 {
+			t.Fatal("the paste answered")
+		}
+		send(0, "y")
+		if run(time.Second); len(answered) == 0 {
+			t.Error("a key after the paste didn't answer")
+		}
+	})
 }
