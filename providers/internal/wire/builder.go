@@ -117,6 +117,8 @@ func (b *Builder) call(part *Part, ids map[string]bool) *providers.ToolCall {
 	}
 	input, none := jsontext.Value(arguments), arguments == "" || arguments == "null"
 	switch {
+	case tooDeep(input):
+		call.Broken = "the arguments are nested too deeply"
 	case input.Kind() == '{' && input.IsValid():
 		call.Input = input
 	case isObject(input): // the policy, a hook and an MCP server might each read it in another way

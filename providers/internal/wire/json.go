@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	v1 "encoding/json"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -53,6 +54,19 @@ func Unmarshal(data []byte, v any) error {
 func Valid(data jsontext.Value) bool { return data.IsValid(jsonio.Tolerant) }
 
 func isObject(data jsontext.Value) bool { return data.Kind() == '{' && Valid(data) }
+
+// maxDepth leaves room for the request, session or log around a value, as the encoder's limit counts those too.
+const maxDepth = 1000
+
+func tooDeep(data jsontext.Value) bool {
+	in := jsontext.NewDecoder(bytes.NewBuffer(data), jsonio.Tolerant)
+	for in.StackDepth() <= maxDepth {
+		if _, err := in.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
+}
 
 // Native decodes what a format stored in a block. Damaged data reads as none.
 func Native[T any](b providers.Block) T {
