@@ -216,6 +216,12 @@ func (c *call) installPointer(path, content string) bool {
 func (c *call) noteRepository(path string) {
 	box := c.engine.box
 	if !within(box.workspace, path) {
+		// In a granted folder a .git folder's settings are protected, but not those that a file or link leads to.
+		if box.matcher().key(filepath.Base(path)) == box.matcher().key(".git") && c.access.floats(path) {
+			if info, err := os.Lstat(path); err != nil || !info.IsDir() {
+				c.warnOfRepository(filepath.Dir(path))
+			}
+		}
 		return
 	}
 	dir, inner, nested := strings.Cut(box.matcher().key(path[len(box.workspace):])+"/", "/.git/")
@@ -227,6 +233,10 @@ func (c *call) noteRepository(path string) {
 	default:
 		return
 	}
-	c.launch.report.warn("the command set up a repository in " + filepath.Join(box.workspace, dir) +
+	c.warnOfRepository(filepath.Join(box.workspace, dir))
+}
+
+func (c *call) warnOfRepository(dir string) {
+	c.launch.report.warn("the command set up a repository in " + dir +
 		": look at it before you run git outside the sandbox, which may run code that it names")
 }

@@ -50,6 +50,13 @@ func TestSandboxGitInGrantedFolders(t *testing.T) {
 	contains(t, o.stderr, "refused writing "+filepath.Join(other, ".git/hooks/pre-commit"))
 	lacks(t, testenv.Read(t, other, ".git/config"), "planted")
 	contains(t, testenv.Git(t, other, "log"), "committed")
+
+	// A file or a link named .git leads git to settings that nothing protects.
+	testenv.Write(t, other, "linked/.git", "gitdir: ../.git/worktrees/linked\n")
+	o = w.run(0, "run", "sh", "-ec", `cd ~/src/other; echo "gitdir: x" >linked/.git; mkdir new; ln -s x new/.git; git init -q ../plain`)
+	contains(t, o.stderr, "set up a repository in "+filepath.Join(other, "linked"))
+	contains(t, o.stderr, "set up a repository in "+filepath.Join(other, "new"))
+	lacks(t, o.stderr, "plain")
 }
 
 func TestSandboxGitWorktreesAndSubmodules(t *testing.T) {
