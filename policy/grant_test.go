@@ -80,7 +80,10 @@ func TestGrantNeverGrowsUnasked(t *testing.T) {
 
 func TestCodeMayWriteInTheOutsideFolderThatItRunsIn(t *testing.T) {
 	f := newFixture(t)
-	testenv.Write(t, f.home, ".config/fish/config.fish", "")
+	testenv.Write(t, f.home, ".config/fish/config.fish", "", "outside/.git/hooks/sample", "")
+	if grant := f.judge(f.engine(), policy.Auto, "cd /var/log && make").Grant; len(grant.Write) != 1 {
+		t.Errorf("in a system folder it may write %q", grant.Write)
+	}
 	const line, readOnly, writable = "cd ~/outside && make", "read:[~/outside],write:[.],list:[~/outside]", "read:[~/outside],write:[.,~/outside],list:[~/outside]"
 	for _, c := range []struct {
 		mode  policy.Mode
@@ -100,6 +103,7 @@ func TestCodeMayWriteInTheOutsideFolderThatItRunsIn(t *testing.T) {
 		{policy.Auto, nil, "make ~/outside", policy.Ask, "read:[~/outside],write:[.]"},
 		{policy.Auto, nil, "cd ~/outside && ls", policy.Ask, "read:[.],list:[~/outside]"},
 		{policy.Auto, nil, "cd ~/.config/fish && make", policy.Ask, "read:[~/.config/fish],write:[.],list:[~/.config/fish]"},
+		{policy.Auto, nil, "cd ~/outside/.git/hooks && make", policy.Ask, "read:[~/outside/.git/hooks],write:[.],list:[~/outside/.git/hooks]"},
 		{policy.Auto, nil, "cd .. && make", policy.Ask, "write:[.],list:[~/code]"},
 		{policy.Auto, nil, "cd ~/.config && make", policy.Ask, "write:[.],list:[~/.config]"},
 	} {

@@ -216,8 +216,10 @@ func (c *call) installPointer(path, content string) bool {
 func (c *call) noteRepository(path string) {
 	box := c.engine.box
 	if !within(box.workspace, path) {
-		// In a granted folder a .git folder's settings are protected, but not those that a file or link leads to.
-		if box.matcher().key(filepath.Base(path)) == box.matcher().key(".git") && c.access.floats(path) {
+		// In a granted folder a .git folder's settings are protected, but not a bare repository's, nor those that a file or link leads to.
+		key := box.matcher().key
+		name := key(filepath.Base(path))
+		if (name == key(".git") || name == key("HEAD") && !strings.Contains(key(path), "/.git/")) && c.access.floats(path) {
 			if info, err := os.Lstat(path); err != nil || !info.IsDir() {
 				c.warnOfRepository(filepath.Dir(path))
 			}

@@ -53,7 +53,8 @@ func TestSandboxGitInGrantedFolders(t *testing.T) {
 
 	// A file or a link named .git leads git to settings that nothing protects.
 	testenv.Write(t, other, "linked/.git", "gitdir: ../.git/worktrees/linked\n")
-	o = w.run(0, "run", "sh", "-ec", `cd ~/src/other; echo "gitdir: x" >linked/.git; mkdir new; ln -s x new/.git; git init -q ../plain`)
+	o = w.run(0, "run", "sh", "-ec", `cd ~/src/other; echo "gitdir: x" >linked/.git; mkdir new; ln -s x new/.git; git init -q ../plain; git init -q --bare ../bare`)
+	contains(t, o.stderr, "set up a repository in "+filepath.Join(w.home, "src", "bare"))
 	contains(t, o.stderr, "set up a repository in "+filepath.Join(other, "linked"))
 	contains(t, o.stderr, "set up a repository in "+filepath.Join(other, "new"))
 	lacks(t, o.stderr, "plain")

@@ -103,7 +103,7 @@ _spared(entry, path, _) if {
 
 _spared(entry, path, _) if {
 	entry.named_only
-	path.via != ""
+	not path.via in {"", "work"}
 }
 
 _spared(entry, path, _) if {
