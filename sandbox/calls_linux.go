@@ -168,7 +168,7 @@ func refusedCalls() []seccomp.Rule {
 type callTable struct {
 	handlers [512]handler
 	// The filters differ in the reads that they hand over: thorough nearly all, lean none that starts at a
-	// descriptor, light none of those that a walk by path makes, as git's does, and bare none at all.
+	// descriptor, light none of those that git's walk or a program's start makes, and bare none at all.
 	// The others go to Landlock, which can't say what it refused.
 	thorough, lean, light, bare string
 }
@@ -192,7 +192,7 @@ func newCallTable() *callTable {
 	t.thorough = string(seccomp.Compile(rules))
 	open.Action = seccomp.Allow
 	t.lean = string(seccomp.Compile(rules))
-	open.Cases = slices.Insert(open.Cases, len(open.Cases)-2, seccomp.HasAny(2, unix.O_DIRECTORY|unix.O_NOFOLLOW, seccomp.Allow))
+	open.Cases = slices.Insert(open.Cases, len(open.Cases)-2, seccomp.HasAny(2, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, seccomp.Allow))
 	t.light = string(seccomp.Compile(rules))
 	flagsAt := map[int]int{unix.SYS_OPENAT: 2, sysOpen: 1}
 	for i, r := range rules {

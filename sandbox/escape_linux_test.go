@@ -153,6 +153,8 @@ func TestSecretThatAppearsIsClosedFromTheNextCall(t *testing.T) {
 					testenv.Write(t, s.work, "real.conf", secret, "app/file", "")
 					check(t, os.Symlink("../real.conf", s.path("app/.env")))
 				},
+				func() { check(t, os.Symlink("../later.conf", s.path("docs/moved/.env"))) },
+				func() { testenv.Write(t, s.work, "docs/later.conf", secret) },
 			} {
 				change()
 				for _, g := range []Grant{s.writing(), {Read: []string{s.work}}} {

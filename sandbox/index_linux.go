@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// smallTree is the budget within which scanning a tree for every command beats watching it.
-	smallTree = 768
+	// smallTree is the budget within which a tree is scanned for every command rather than watched. The
+	// workspace is watched in any case after fewScans: only a short run minds what watches cost at its end.
+	smallTree, fewScans = 768, 6
 	// maxWatched is how many large trees are watched.
 	maxWatched = 8
 	// clockTick is how long a folder's change time may stand still while the folder changes.
@@ -32,6 +33,7 @@ type index struct {
 	// scanning is set during the first scan of a large workspace.
 	scanning atomic.Bool
 	stopped  atomic.Bool
+	scans    atomic.Int64
 	saving   sync.WaitGroup
 
 	mu    sync.Mutex
@@ -49,6 +51,8 @@ func (x *index) hidden(root string, floating bool) map[string]finding {
 	budget := int64(smallTree)
 	if x.box.opts.Single || full || w != nil {
 		budget = math.MaxInt64
+	} else if root == x.box.workspace && x.scans.Add(1) > fewScans {
+		budget = 0
 	}
 	if s := x.box.newScan(budget, nil); x.run(s, root, floating) {
 		return s.found
@@ -117,6 +121,13 @@ func (w *watchedTree) current() map[string]finding {
 	if w.found == nil || w.identity != inodeOf(&stat) || !unchanged(w.polled) || !w.catchUp() {
 		w.identity = inodeOf(&stat)
 		w.rescan()
+	}
+	// No event tells that a link's target has appeared, or that a folder can be read again.
+	for path, f := range maps.Clone(w.found) {
+		if f.isLink || len(f.rules) == 0 {
+			delete(w.found, path)
+			w.look(path)
+		}
 	}
 	return maps.Clone(w.found)
 }

@@ -16,7 +16,7 @@ import (
 
 // finding is a path that a Hidden pattern matches, or a folder that can't be looked into.
 type finding struct {
-	isDir bool
+	isDir, isLink bool
 	// rules is empty for a folder that can't be looked into.
 	rules []*rule
 }
@@ -71,7 +71,7 @@ func (s *scan) visit(path string, kind fs.FileMode, at place, known []*rule) {
 	m := s.box.matcher()
 	rules := slices.DeleteFunc(m.closing(at, path, kind.IsDir()), func(r *rule) bool { return !r.hidden || slices.Contains(known, r) })
 	if len(rules) > 0 {
-		s.note(path, finding{kind.IsDir(), rules})
+		s.note(path, finding{kind.IsDir(), kind&fs.ModeSymlink != 0, rules})
 		if kind&fs.ModeSymlink != 0 {
 			s.box.linked.add(path, rules[0])
 		}
