@@ -10,16 +10,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/belay-agent/belay/internal/redact"
 )
 
 // Storage is a row of numbered generations. Each stands alone and is only ever appended to, so
-// processes share one without a lock, a kill leaves at worst unused bytes, and pruning is removing a
+// processes can share one, a kill leaves at worst unused bytes, and pruning is removing a
 // folder. A generation holds:
 //
 //	pack     contents and trees, one after the other
@@ -79,7 +82,7 @@ func openGeneration(dir string, secrets *redact.Redactor) (*generation, error) {
 	var born [8]byte
 	if _, err = pack.ReadAt(born[:], 0); errors.Is(err, io.EOF) {
 		binary.LittleEndian.PutUint64(born[:], uint64(time.Now().Unix()))
-		_, err = pack.Write(born[:])
+		err = g.append(pack, born[:])
 	}
 	if err != nil {
 		pack.Close()
@@ -109,7 +112,7 @@ func (g *generation) gone() bool {
 
 // add appends to the pack, and returns where the kernel put the data. The caller holds mu.
 func (g *generation) add(data []byte) (int64, error) {
-	if _, err := g.pack.Write(data); err != nil {
+	if err := g.append(g.pack, data); err != nil {
 		return 0, err
 	}
 	end, err := g.pack.Seek(0, io.SeekCurrent)
@@ -177,8 +180,20 @@ func (g *generation) appendTo(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Close())
+	return errors.Join(g.append(f, data), f.Close())
+}
+
+// append writes at the end of a file. On Windows processes take turns, since not every file system there appends in one step.
+func (g *generation) append(f *os.File, data []byte) error {
+	if runtime.GOOS == "windows" {
+		lock := flock.New(filepath.Join(g.dir, "lock"))
+		defer lock.Close()
+		if err := lock.Lock(); err != nil {
+			return err
+		}
+	}
+	_, err := f.Write(data)
+	return err
 }
 
 // content returns what a saved file held, or nothing for a folder or an absent one.
