@@ -192,6 +192,9 @@ func (s *Server) handler(name providers.Format, f format) http.HandlerFunc {
 	const maxBody = 128 << 20
 	return func(w http.ResponseWriter, incoming *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, incoming.Body, maxBody))
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
+			return // The client went away while it was sending, so there is no request to judge.
+		}
 		r := Request{Format: name, Path: incoming.URL.Path, Header: incoming.Header, Body: body}
 		if err == nil {
 			err = f.read(&r)

@@ -2,6 +2,7 @@ package mock
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -70,6 +71,25 @@ func TestRefusesWhatRealServersRefuse(t *testing.T) {
 		if resp.Body.Close(); !strings.Contains(string(body), c.want) {
 			t.Errorf("%s %.200s: got %s, want %s", c.path, items, body, c.want)
 		}
+	}
+}
+
+func TestARequestThatIsCutOffIsNone(t *testing.T) {
+	server, err := Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	conn, err := net.Dial("tcp", strings.TrimPrefix(server.URL, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, "POST /v1/messages HTTP/1.1\r\nHost: mock\r\nContent-Length: 99\r\n\r\n{")
+	_ = conn.(*net.TCPConn).CloseWrite()
+	_, _ = io.ReadAll(conn)
+	if got := server.Requests(); len(got) > 0 {
+		t.Errorf("got %+v", got)
 	}
 }
 
