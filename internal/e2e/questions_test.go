@@ -23,7 +23,8 @@ func (w *world) twins(command string, answers []sdk.PermissionOptionId, flags ..
 	}).editor(answers, flags...)
 	e.ponder = func() {
 		eventually(w.t, "both calls", func() bool {
-			if w.exists("curl.log") && strings.Count(w.read("curl.log"), "> GET") < 2 {
+			// curl writes a line's "> " by itself, so those of the two may interleave.
+			if w.exists("curl.log") && strings.Count(w.read("curl.log"), "GET http") < 2 {
 				return false
 			}
 			calls := 0
